@@ -1,0 +1,1 @@
+"""What agent clients run: hooks, the MCP server, and the setup of both."""

@@ -1,0 +1,26 @@
+"""`rigctl daemon`: the process itself."""
+
+from msgspec import Struct
+
+from rigctl.api.base import Api, Mode, Op, Request
+
+
+class DaemonInfo(Struct):
+    pid: int
+    socket: str
+    version: str
+    store: str
+
+
+class DaemonReply(Struct):
+    daemon: DaemonInfo
+
+
+class Status(Request):
+    """Say whether the daemon is running, without starting it."""
+
+
+class DaemonApi(Api[Mode]):
+    group = "daemon"
+
+    status = Op(Status, DaemonReply)

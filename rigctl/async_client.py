@@ -1,0 +1,118 @@
+"""The asyncio Python client. Writes that are made at the same time travel as one batch."""
+
+import asyncio
+import os
+from typing import Any, Self, TypeVar
+
+import aiohttp
+from msgspec import Raw, json
+
+from rigctl import session, wire
+from rigctl.api import limits
+from rigctl.api.base import Awaited, Op, Request
+from rigctl.api.batch import Batch, BatchReply, Call
+from rigctl.groups import Groups
+from rigctl.transport import STOPPING, Attempts, Endpoint
+
+Reply = TypeVar("Reply")
+Queued = tuple[Call, asyncio.Future[tuple[int, Any]]]
+
+# Past this a write goes alone, so that a full batch is always within the limit on a request.
+MERGED_BYTES = limits.REQUEST // limits.BATCH - 100
+_decode_batch = json.Decoder(BatchReply).decode
+
+
+class AsyncClient(Groups[Awaited]):
+    """Like `Client`, but its methods are coroutines. Use it within one event loop."""
+
+    def __init__(
+        self,
+        seat: str | None = None,
+        *,
+        worker: str | None = None,
+        home: str | os.PathLike[str] | None = None,
+        autostart: bool | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        super().__init__(self.call)
+        self.endpoint = Endpoint(home, autostart=autostart, timeout=timeout)
+        self.headers = wire.identity_headers(seat, worker)
+        self._http: aiohttp.ClientSession | None = None
+        self._queued: list[Queued] = []
+        self._sending: set[asyncio.Task[None]] = set()
+
+    async def call(self, op: Op[..., Reply], request: Request) -> Reply:
+        body = session.encode(request)
+        if not op.writes or request.patience is not None or len(body) > MERGED_BYTES:
+            return session.decode(
+                op, *await self._post(op.name, body, session.patience_of(request))
+            )
+        loop = asyncio.get_running_loop()
+        if not self._queued or len(self._queued) == limits.BATCH:
+            # The task starts once every caller that is ready to run has had its turn.
+            self._queued = []
+            task = loop.create_task(self._send(self._queued))
+            self._sending.add(task)
+            task.add_done_callback(self._sending.discard)
+        answer = loop.create_future()
+        self._queued.append((Call(op.name, Raw(body)), answer))
+        return session.decode(op, *await answer)
+
+    async def _send(self, queued: list[Queued]) -> None:
+        if queued is self._queued:
+            self._queued = []
+        queued = [entry for entry in queued if not entry[1].cancelled()]
+        try:
+            status, body = await self._post("batch", json.encode(Batch([c for c, _ in queued])))
+            if status != 200:
+                raise session.error_from(status, body)
+            for (_, answer), result in zip(queued, _decode_batch(body).results, strict=True):
+                if not answer.done():
+                    answer.set_result((result.status, result.body))
+        except Exception as error:
+            for _, answer in queued:
+                if not answer.done():
+                    answer.set_exception(error)
+
+    @property
+    def http(self) -> aiohttp.ClientSession:
+        if self._http is None:
+            self._http = aiohttp.ClientSession(
+                "http://rigd",
+                connector=aiohttp.UnixConnector(self.endpoint.socket, limit=0),
+                headers=self.headers | {"Content-Type": "application/json"},
+                skip_auto_headers=("Accept", "Accept-Encoding", "User-Agent"),
+                cookie_jar=aiohttp.DummyCookieJar(),
+            )
+        return self._http
+
+    async def _post(self, name: str, body: bytes, patience: float = 0) -> tuple[int, bytes]:
+        attempts = Attempts(self.endpoint)
+        timeout = aiohttp.ClientTimeout(self.endpoint.allowance(len(body), patience))
+
+        while True:
+            failure: OSError = ConnectionResetError()
+            try:
+                async with self.http.post(f"/v1/{name}", data=body, timeout=timeout) as response:
+                    status, reply = response.status, await response.read()
+                if not (status == 503 and reply.startswith(STOPPING)):
+                    return status, reply
+            except aiohttp.ClientConnectorError as error:
+                failure = error.os_error
+            except TimeoutError as error:
+                failure = error
+            except aiohttp.ClientError:
+                pass
+            await asyncio.to_thread(attempts.after, failure)
+
+    async def close(self) -> None:
+        await asyncio.gather(*self._sending)
+        if self._http:
+            await self._http.close()
+            self._http = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()

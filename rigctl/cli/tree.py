@@ -1,0 +1,90 @@
+"""The tree of commands. Running one imports only the modules that it needs."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from rigctl import __version__
+from rigctl.api import GROUPS, declared_in
+from rigctl.cli.commands import HANDWRITTEN, Cli, command_for, common_options
+
+# Commands at the top level: an operation under a shorter name, or the module that has it.
+ALIASES = {"wait": "notice.wait", "ack": "notice.ack", "brief": "notice.brief"}
+STANDALONE = {
+    "work": "rigctl.cli.work",
+    "board": "rigctl.cli.board",
+    "setup": "rigctl.cli.agents",
+    "mcp": "rigctl.cli.agents",
+    "doctor": "rigctl.cli.doctor",
+    "backup": "rigctl.cli.backup",
+    "restore": "rigctl.cli.backup",
+    "export": "rigctl.cli.transfer",
+    "import": "rigctl.cli.transfer",
+    "completion": "rigctl.cli.completion",
+    "demo": "rigctl.cli.demo",
+}
+
+
+class Verbs(click.Group):
+    """The commands of one group of operations."""
+
+    def _from(self, module: str) -> dict[str, Any]:
+        import_module(f"rigctl.cli.{module}")
+        found: dict[str, Any] = {
+            op.verb: op for op in declared_in(module) if op.group == self.name and op.command
+        }
+        prefix = f"{self.name}."
+        return found | {p[len(prefix) :]: c for p, c in HANDWRITTEN.items() if p.startswith(prefix)}
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        modules = GROUPS[str(self.name)][1]
+        return list(dict.fromkeys(verb for module in modules for verb in self._from(module)))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        for module in GROUPS[str(self.name)][1]:
+            if found := self._from(module).get(cmd_name):
+                return found if isinstance(found, click.Command) else command_for(found)
+        return None
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.UsageError:
+            from difflib import get_close_matches
+
+            near = get_close_matches(args[0], self.list_commands(ctx), n=1)
+            guess = f"; did you mean {near[0]}?" if near else ""
+            raise click.UsageError(f"there is no command {args[0]!r}{guess}", ctx) from None
+
+
+class Root(Verbs):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list({**GROUPS, **ALIASES, **STANDALONE})
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in STANDALONE:
+            import_module(STANDALONE[cmd_name])
+            return HANDWRITTEN.get(cmd_name)
+        if cmd_name in GROUPS:
+            return Verbs(cmd_name, help=GROUPS[cmd_name][0], short_help=GROUPS[cmd_name][0])
+        if cmd_name in ALIASES:
+            group, verb = ALIASES[cmd_name].split(".")
+            return Verbs(group).get_command(ctx, verb)
+        return None
+
+
+def _before(**typed: Any) -> None:
+    click.get_current_context().ensure_object(Cli).take_common(typed)
+
+
+def root() -> click.Group:
+    group = Root(
+        "rigctl",
+        params=common_options(),
+        callback=_before,
+        help="Keep work with its owner, across a team of agents and the people who run them.",
+        epilog="New here? Try: rigctl demo",
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    return click.version_option(__version__, prog_name="rigctl")(group)

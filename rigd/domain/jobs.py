@@ -1,0 +1,29 @@
+"""A write request, made into a job for the writer."""
+
+from rigctl.api.base import AnyOp, Write
+from rigd.domain import notices, replies
+from rigd.domain.identity import identify
+from rigd.domain.rules import RULES
+from rigd.model.caller import Credentials
+from rigd.model.item import Item
+from rigd.store.tx import Tx
+from rigd.store.writer import Job
+
+
+def job_for(op: AnyOp, request: Write, credentials: Credentials, weight: int = 0) -> Job:
+    """Its outcome is the reply (None for a repeat) and the reply's JSON."""
+    rule = RULES[op.name]
+
+    def run(tx: Tx) -> tuple[object, bytes]:
+        tx.caller = identify(credentials, tx.roster, request.rig)
+        outcome = replies.run_once(tx, op, rule, request)
+        notices.saw(tx, tx.caller.seat)
+        return outcome
+
+    needs = rule.needs(request, credentials) if rule.needs else []
+    if request.key is not None:
+        needs.append((replies.USED, request.key))
+    id = getattr(request, "id", None)
+    if id and id.startswith("qitem-"):
+        needs.append((Item, id))
+    return Job(run, needs, weight)

@@ -1,0 +1,65 @@
+"""The ladder: a row that nobody moves reminds its owner, then a lead, then a person."""
+
+from rigctl.durations import spell
+from rigd.domain import notices, present, schedule, waits
+from rigd.domain.lifecycle import mark, reschedule
+from rigd.domain.notices import clip
+from rigd.model.item import Item
+from rigd.model.seat import Presence
+from rigd.store.tx import Tx
+
+# What is wrong, and what the owner and then anyone else can do about it.
+REROUTE = "rigctl queue fallback {id} --destination SEAT"
+TROUBLES = {
+    "unclaimed": ("has waited {span} for {owner} to claim it", "rigctl queue claim {id}", REROUTE),
+    "silent": ("has had no sign of {owner} for {span}", "rigctl queue heartbeat {id}", REROUTE),
+    "overdue": ("is past its deadline with {owner}", "close it, hand it off or block it", REROUTE),
+    "lapsed": ("has a lapsed lease", "rigctl queue heartbeat {id}", "rigctl queue retry {id}"),
+    "unanswered": (
+        "has reminders that {owner} has not answered",
+        "rigctl queue unblock {id}, or rigctl ack {id}",
+        REROUTE,
+    ),
+    "failed-dependency": (
+        "depends on a row that did not succeed",
+        *["requeue that row, or rigctl queue cancel {id}"] * 2,
+    ),
+    "awaiting-runtime": ("has no runtime", *["rigctl queue bind-runtime {id} --runtime NAME"] * 2),
+}
+
+
+def climb(tx: Tx, item: Item) -> None:
+    """Fire the row's next rung, if it is due."""
+    seat_kind = tx.roster[item.destination].kind
+    due_at = schedule.rung_at(item, tx.config, seat_kind)
+    if due_at is None or due_at > tx.now:
+        return
+    trouble = str(schedule.trouble(item, seat_kind))
+    if trouble == "unclaimed" and seat_kind == "agent" and _queues_behind_moving_work(tx, item):
+        return
+    rung = item.rung + 1
+    target = present.rung_target(item, tx.roster, rung)
+    detail = {"rung": rung, "trouble": trouble, "told": target}
+    mark(tx, item, "escalated", {"rung": rung, "rung_at": tx.now}, detail=detail)
+    if trouble == "undecided":
+        waits.ask_person(tx, item, "reminder")
+        return
+    what, own_remedy, remedy = TROUBLES[trouble]
+    if target == item.owner:
+        remedy = "rigctl queue resolve {id} --decision …" if seat_kind == "human" else own_remedy
+    words = {"id": item.short, "owner": item.owner, "span": spell(tx.now - (item.seen_at or 0))}
+    text = f"{item.short} ({clip(item.summary, 80)}) {what.format(**words)}."
+    kind = "reminder" if target == item.owner else "stuck"
+    notices.ask(tx, target, kind, item, f"{text} Next: {remedy.format(**words)}")
+
+
+def _queues_behind_moving_work(tx: Tx, item: Item) -> bool:
+    """If so, the row's wait is counted from that work's last move."""
+    presence = tx.get(Presence, item.destination)
+    moved_at = presence and presence.moved_at
+    if not moved_at or moved_at + tx.config.ladder_for(item.tier)[0] <= tx.now:
+        return False
+    if item.rung:
+        mark(tx, item, "revived", {"rung": 0, "rung_at": None})
+    reschedule(tx, item, seen_at=moved_at)
+    return True

@@ -1,0 +1,169 @@
+"""What an awaiting handler is given, and how it makes itself known."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextlib import AsyncExitStack
+from typing import Any, TypeVar
+
+from msgspec import Struct, json
+
+from rigctl.api.base import Listing, Op, Page, Write
+from rigctl.errors import RigError, invalid
+from rigctl.home import Home
+from rigd.config import Config
+from rigd.domain import notices
+from rigd.domain.identity import identify
+from rigd.domain.jobs import job_for
+from rigd.model import ids
+from rigd.model.caller import Caller, Credentials
+from rigd.model.item import Item
+from rigd.model.roster import Roster
+from rigd.store.store import Store
+from rigd.store.tx import Tx
+from rigd.store.writer import Job
+
+Reply = TypeVar("Reply")
+T = TypeVar("T")
+E = TypeVar("E")
+
+SEEN_EVERY = 10_000
+
+
+class Service:
+    """What lasts as long as the daemon."""
+
+    def __init__(self, home: Home, config: Config, store: Store) -> None:
+        self.home = home
+        self.config = config
+        self.store = store
+        self.on_stop = AsyncExitStack()  # unwound before the store closes
+        self._parts: dict[Any, Any] = {}
+        self._seen: dict[str, int] = {}
+
+    def part(self, make: Callable[["Service"], T]) -> T:
+        """The daemon's one instance of something, made when first asked for."""
+        if make not in self._parts:
+            self._parts[make] = make(self)
+        return self._parts[make]  # type: ignore[no-any-return]
+
+    async def context(self, credentials: Credentials, rig: str | None = None) -> "Context":
+        roster = await self.store.roster()
+        caller = identify(credentials, roster, rig)
+        now = self.store.now()
+        if abs(now - self._seen.get(caller.seat, 0)) > SEEN_EVERY:
+            self._seen[caller.seat] = now
+            self.store.writer.submit([Job(lambda tx: notices.saw(tx, caller.seat))])
+        return Context(self, self.store, self.config, credentials, caller, roster, rig)
+
+
+class Context(Struct):
+    """One request's view of the daemon."""
+
+    service: Service
+    store: Store
+    config: Config
+    credentials: Credentials
+    caller: Caller
+    roster: Roster
+    named_rig: str | None
+
+    @property
+    def rig(self) -> str | None:
+        """The current rig of a read. None covers every rig."""
+        return self.roster.known_rig(self.named_rig) if self.named_rig else self.caller.rig
+
+    async def item(self, given: str) -> Item:
+        """The row that a caller means by a full or a short id."""
+        if ids.is_item_id(given):
+            no = ids.number_of(given, (await self.store.head()).salt)
+            for item in await self.store.find(Item, "no = :no", no=no):
+                if item.id.endswith(given.lower()):
+                    return item
+        raise ids.no_such_item(given)
+
+    async def roster_now(self) -> Roster:
+        """The seats again, after a read: a row may name one that came in since the request."""
+        self.roster = await self.store.roster()
+        return self.roster
+
+    async def write(self, run: Callable[[Tx], T], *, heavy: bool = False) -> T:
+        """Run a function in the writer, as this caller."""
+
+        def as_caller(tx: Tx) -> T:
+            tx.caller = identify(self.credentials, tx.roster, self.named_rig)
+            return run(tx)
+
+        return await self.store.writer.write(as_caller, heavy=heavy)
+
+    async def apply(self, op: Op[..., Reply], request: Write) -> Reply:
+        """Run a write's own rule, idempotency key and all."""
+        job = job_for(op, request, self.credentials)
+        await self.store.writer.submit([job])
+        if isinstance(job.outcome, RigError):
+            raise job.outcome
+        reply, body = job.outcome
+        return json.decode(body, type=op.reply) if reply is None else reply
+
+
+Handle = Callable[[Context, Any], Awaitable[Reply]]
+
+
+class Handler(Struct):
+    handle: Handle[Any]
+    when: Callable[[Any], bool] | None
+
+
+HANDLERS: dict[str, Handler] = {}
+BACKGROUND: list[Callable[[Service], Coroutine[Any, Any, None]]] = []
+
+
+def handler(
+    op: Op[..., Reply], *, when: Callable[[Any], bool] | None = None
+) -> Callable[[Handle[Reply]], Handle[Reply]]:
+    """Make a coroutine an operation's handler. Where `when` says no, the op's rule runs instead."""
+
+    def register(handle: Handle[Reply]) -> Handle[Reply]:
+        HANDLERS[op.name] = Handler(handle, when)
+        return handle
+
+    return register
+
+
+def background(
+    run: Callable[[Service], Coroutine[Any, Any, None]],
+) -> Callable[[Service], Coroutine[Any, Any, None]]:
+    """Run a coroutine from the daemon's start until its stop cancels it."""
+    BACKGROUND.append(run)
+    return run
+
+
+def countdown(span: int) -> Callable[[], float]:
+    """A function that gives the seconds left of `span` milliseconds."""
+    clock = asyncio.get_running_loop().time
+    end = clock() + span / 1000
+    return lambda: end - clock()
+
+
+def cursor_numbers(request: Listing, count: int) -> list[int] | None:
+    """A cursor is the sort key of the last entry given: numbers joined by dots."""
+    if request.cursor is None:
+        return None
+    parts = request.cursor.split(".")
+    if len(parts) != count or not all(p.isascii() and p.isdigit() and len(p) < 19 for p in parts):
+        raise invalid(
+            f"{request.cursor!r} is not a cursor of this list",
+            "pass the next_cursor of the same command",
+        )
+    return [int(part) for part in parts]
+
+
+def page(
+    found: Sequence[T],
+    request: Listing,
+    present: Callable[[T], E],
+    sort_key: Callable[[T], Sequence[object]],
+) -> Page[E]:
+    """`found` was read with a limit of one more than asked, to tell whether there is more."""
+    entries, more = found[: request.limit], len(found) > request.limit
+    cursor = ".".join(map(str, sort_key(entries[-1]))) if more else None
+    return Page([present(entry) for entry in entries], more, cursor)

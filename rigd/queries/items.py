@@ -1,0 +1,171 @@
+"""Reading rows and their history."""
+
+from typing import Any
+
+from msgspec import json
+
+from rigctl.api.base import Listing, Page
+from rigctl.api.control import ControlApi, Overdue
+from rigctl.api.item import CLOSED_STATES, ItemReply, ItemSummary, Transition
+from rigctl.api.queue import Claim, Claimed, ListRows, QueueApi, Show, Transitions
+from rigctl.durations import milliseconds
+from rigd.domain import claims, ownership, present, schedule
+from rigd.domain.lifecycle import linked
+from rigd.model.item import READY, WORKING, Item
+from rigd.model.times import moment
+from rigd.queries.context import Context, countdown, cursor_numbers, handler, page
+from rigd.store.engine import Row
+from rigd.store.tx import Tx
+
+# The fields up to the first that lists do not show. The rest keep their defaults.
+LISTED = ", ".join(Item.__struct_fields__[: Item.__struct_fields__.index("options")])
+NOTE_PREVIEW = 500
+CONTAINS = {"sqlite": "instr", "postgres": "strpos"}
+# SQLite's LIKE ignores the case of ASCII letters, and is far quicker than lower() on long text.
+LIKE = {"sqlite": "LIKE", "postgres": "ILIKE"}
+
+
+async def rows_page(
+    cx: Context, request: Listing, where: list[str], params: dict[str, Any], *, history: bool
+) -> Page[ItemSummary]:
+    """Open rows come most pressing first, and history newest first."""
+    if history:
+        order, beyond, names = "no DESC", "no < :no", ["no"]
+    else:
+        where.append("closed_at IS NULL")
+        order, beyond, names = "rank, no", "(rank, no) > (:rank, :no)", ["rank", "no"]
+    if cursor := cursor_numbers(request, len(names)):
+        where.append(beyond)
+        params |= zip(names, cursor, strict=True)
+    rows = await cx.store.rows(
+        f"SELECT {LISTED} FROM item WHERE {' AND '.join(where) or 'TRUE'} "
+        f"ORDER BY {order} LIMIT :limit",
+        limit=request.limit + 1,
+        **params,
+    )
+    roster = await cx.roster_now()
+    return page(
+        [Item(*row) for row in rows],
+        request,
+        lambda item: present.listed(item, cx.config, roster),
+        lambda item: [getattr(item, name) for name in names],
+    )
+
+
+@handler(QueueApi.list)
+async def list_rows(cx: Context, request: ListRows) -> Page[ItemSummary]:
+    dialect = cx.store.engine.dialect
+    where: list[str] = []
+    params: dict[str, Any] = {}
+
+    def only(condition: str, **values: Any) -> None:
+        where.append(condition)
+        params.update(values)
+
+    history = request.all or any(state in CLOSED_STATES for state in request.state or ())
+    if request.destination:
+        seat = cx.roster.recognise(request.destination, cx.rig, retired=True)
+        only("destination = :destination", destination=seat.id)
+        if not history:
+            only("lane IS NOT NULL")  # true of every open row; it admits the seat's index
+    if request.source:
+        seat = cx.roster.recognise(request.source, cx.rig, retired=True)
+        only("source = :source", source=seat.id)
+    if request.owned:
+        only("(destination = :me OR holder = :me)", me=cx.caller.seat)
+    # A destination already says which rig is meant.
+    if cx.rig and not request.all_rigs and (request.rig or not request.destination):
+        only("rig = :rig", rig=cx.rig)
+    if request.state:
+        only("state IN (SELECT value FROM each(:states))", states=request.state)
+    for n, tag in enumerate(request.tag or ()):
+        # Tags are a JSON array, in which a quote within a tag is escaped.
+        entry = json.encode(tag).decode()
+        starts = f"{CONTAINS[dialect]}(tags, :first{n}) = 1"
+        follows = f"{CONTAINS[dialect]}(tags, :later{n}) > 0"
+        only(f"({starts} OR {follows})", **{f"first{n}": f"[{entry}", f"later{n}": f'",{entry}'})
+    if request.search:
+        escaped = request.search.replace("!", "!!").replace("%", "!%").replace("_", "!_")
+        like = f"{LIKE[dialect]} :search ESCAPE '!'"
+        only(f"(summary {like} OR question {like} OR body {like})", search=f"%{escaped}%")
+    return await rows_page(cx, request, where, params, history=history)
+
+
+async def _troubled(cx: Context, request: Overdue, condition: str) -> Page[ItemSummary]:
+    where, params = [condition], {}
+    if cx.rig and not request.all_rigs:
+        where.append("rig = :rig")
+        params["rig"] = cx.rig
+    return await rows_page(cx, request, where, params, history=False)
+
+
+@handler(ControlApi.overdue)
+async def overdue(cx: Context, request: Overdue) -> Page[ItemSummary]:
+    late = f"holder IS NOT NULL AND lane = {WORKING} AND deadline <= {cx.store.now()}"
+    return await _troubled(cx, request, late)
+
+
+@handler(ControlApi.undelivered)
+async def undelivered(cx: Context, request: Overdue) -> Page[ItemSummary]:
+    named = "destination IN (SELECT id FROM seat WHERE kind <> 'pool')"
+    # A seat knows of a row that it has held before, or that it made for itself.
+    unheard = "delivered_at IS NULL AND attempt = 0 AND source <> destination"
+    return await _troubled(cx, request, f"lane = {READY} AND {unheard} AND {named}")
+
+
+async def named_row(cx: Context, given: str) -> Item:
+    """The row that a read names. A holder that reads its row thereby shows life."""
+    item = await cx.item(given)
+    roster = await cx.roster_now()
+    if item.lane == WORKING and ownership.holds(cx.caller, item, roster[item.destination].kind):
+
+        def show_life(tx: Tx) -> None:
+            if ownership.is_holder(tx, held := linked(tx, item.id)):
+                claims.show_life(tx, held)
+
+        await cx.write(show_life)
+        return await cx.item(given)
+    return item
+
+
+@handler(QueueApi.show)
+async def show(cx: Context, request: Show) -> ItemReply:
+    item = await named_row(cx, request.id)
+    return ItemReply(present.detailed(item, cx.config, cx.roster, full=request.full))
+
+
+@handler(QueueApi.transitions)
+async def transitions(cx: Context, request: Transitions) -> Page[Transition]:
+    item = await named_row(cx, request.id)
+    [after] = cursor_numbers(request, 1) or [0]
+    note = "note" if request.full else f"substr(note, 1, {NOTE_PREVIEW + 1})"
+    rows = await cx.store.rows(
+        f"SELECT seq, at, kind, from_state, state, actor, worker, auth, {note}, detail "
+        "FROM event WHERE subject = :id AND seq > :after ORDER BY seq LIMIT :limit",
+        id=item.id,
+        after=after,
+        limit=request.limit + 1,
+    )
+
+    def transition(row: Row) -> Transition:
+        seq, at, kind, from_state, state, actor, worker, auth, note, detail = row
+        detail = json.decode(detail or "{}")
+        if len(note) > NOTE_PREVIEW and not request.full:
+            note, detail["truncated"] = note[:NOTE_PREVIEW] + "…", True
+        return Transition(
+            *(seq, moment(at), kind, from_state or None, state or None),
+            *(actor, worker or None, auth, note or None, detail),
+        )
+
+    return page(rows, request, transition, lambda row: row[:1])
+
+
+@handler(QueueApi.claim, when=lambda request: request.wait is not None)
+async def claim_when_ready(cx: Context, request: Claim) -> Claimed:
+    left = countdown(milliseconds(request.wait or 0, "wait", allow_zero=True))
+    seat = claims.source_of(request, cx.caller, cx.roster)
+    with cx.store.hub.listen(schedule.ready_topic(seat.id)) as bell:
+        while True:
+            claimed = await cx.apply(QueueApi.claim, request)
+            if claimed.item or left() <= 0 or not await bell.wait(left()):
+                return claimed

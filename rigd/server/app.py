@@ -1,0 +1,49 @@
+"""The HTTP application: every module of this package that has `routes`, and every operation."""
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from rigctl.api import limits, operations
+from rigctl.errors import NotFound, RigError
+from rigd.queries.context import Service
+from rigd.server import calls
+from rigd.server.dispatch import modules_of
+from rigd.server.web import SERVICE, error_reply, json_reply
+from rigd.store.writer import internal_error
+
+
+@web.middleware
+async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except RigError as error:
+        return error_reply(error, request)
+    except web.HTTPException as refusal:
+        if refusal.status == 404 and request.method == "POST" and request.path.startswith("/v1/"):
+            return await errors_as_json(request, calls.call)  # which names the nearest operation
+        where = f"{request.method} {request.raw_path[:100]!a}"
+        hint = "operations are POST /v1/<group>.<verb>"
+        reply = error_reply(NotFound("no_route", f"{where}: {refusal.reason}", hint), request)
+        reply.set_status(refusal.status)
+        reply.headers.update({k: v for k, v in refusal.headers.items() if k == "Allow"})
+        return reply
+    except ConnectionError:
+        raise
+    except Exception as error:
+        return error_reply(internal_error(error), request)
+
+
+async def healthz(request: web.Request) -> web.Response:
+    await request.app[SERVICE].store.rows("SELECT seq FROM head")
+    return json_reply(b'{"ok":true}')
+
+
+def make_app(service: Service) -> web.Application:
+    app = web.Application(client_max_size=limits.REQUEST, middlewares=[errors_as_json])
+    app[SERVICE] = service
+    app.router.add_get("/healthz", healthz)
+    for module in modules_of("rigd.server"):
+        app.add_routes(getattr(module, "routes", ()))
+    for name in operations():
+        app.router.add_post(f"/v1/{name}", calls.call)
+    return app

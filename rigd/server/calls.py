@@ -1,0 +1,45 @@
+"""The routes that run operations: one at a time, or many in a batch."""
+
+from aiohttp import web
+from msgspec import Raw, json
+
+from rigctl.api import limits
+from rigctl.api.batch import Batch, BatchReply, Outcome
+from rigctl.errors import RigError, too_large
+from rigd.server.checks import parse
+from rigd.server.dispatch import Dispatcher
+from rigd.server.web import (
+    SERVICE,
+    body_of,
+    credentials_of,
+    error_body,
+    error_reply,
+    header,
+    json_reply,
+)
+
+routes = web.RouteTableDef()
+
+
+@routes.post("/v1/batch")
+async def batch(request: web.Request) -> web.Response:
+    calls = parse(Batch, await body_of(request)).operations
+    if len(calls) > limits.BATCH:
+        raise too_large("a batch", limits.BATCH, "operations")
+    key = header(request, "Idempotency-Key")
+    asked = [(call.op, memoryview(call.body), key and f"{key}#{n}") for n, call in enumerate(calls)]
+    outcomes = await request.app[SERVICE].part(Dispatcher).run(asked, credentials_of(request))
+    results = [
+        Outcome(outcome.status, Raw(error_body(outcome, request)))
+        if isinstance(outcome, RigError)
+        else Outcome(200, Raw(outcome))
+        for outcome in outcomes
+    ]
+    return json_reply(json.encode(BatchReply(results)))
+
+
+async def call(request: web.Request) -> web.Response:
+    """The route of every operation. Its path is `/v1/` and the operation's name."""
+    asked = request.path[4:], await body_of(request), header(request, "Idempotency-Key")
+    [outcome] = await request.app[SERVICE].part(Dispatcher).run([asked], credentials_of(request))
+    return error_reply(outcome, request) if isinstance(outcome, RigError) else json_reply(outcome)

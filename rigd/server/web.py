@@ -1,0 +1,61 @@
+"""What every HTTP route needs: the daemon's parts, the caller's credentials and JSON replies."""
+
+from aiohttp import web
+from msgspec import json
+
+from rigctl import __version__
+from rigctl.api import limits
+from rigctl.errors import RigError, invalid, too_large
+from rigd.model.caller import Credentials
+from rigd.queries.context import Service
+from rigd.server.checks import check_name
+
+SERVICE = web.AppKey("service", Service)
+HEADERS = {"Content-Type": "application/json", "Rig-Version": __version__}
+
+
+def header(request: web.Request, name: str) -> str | None:
+    value = request.headers.get(name)
+    if value is None:
+        return None
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        raise invalid(f"the header {name} is not UTF-8") from None
+    return check_name(name, value)  # type: ignore[no-any-return]
+
+
+def credentials_of(request: web.Request) -> Credentials:
+    return Credentials(
+        header(request, "Rig-Seat"), header(request, "Rig-Worker"), header(request, "Rig-Terminal")
+    )
+
+
+async def body_of(request: web.Request) -> bytes:
+    try:
+        if (request.content_length or 0) <= limits.REQUEST:
+            return await request.read()
+    except web.HTTPRequestEntityTooLarge:
+        pass
+    raise too_large("the request", limits.REQUEST)
+
+
+def json_reply(body: bytes, status: int = 200) -> web.Response:
+    return web.Response(body=body, status=status, headers=HEADERS)
+
+
+def error_body(error: RigError, request: web.Request) -> bytes:
+    reply = error.as_json()
+    theirs = request.headers.get("Rig-Version", __version__)
+    unknown = error.code == "unknown_operation" or "unknown field" in error.message
+    if unknown and theirs != __version__ and theirs.isascii():
+        reply["error"] = {
+            "code": "version_mismatch",
+            "message": f"{error.message}: the client is {theirs} and the daemon is {__version__}",
+            "hint": "restart the daemon from the newer version: rigctl daemon stop",
+        }
+    return json.encode(reply)
+
+
+def error_reply(error: RigError, request: web.Request) -> web.Response:
+    return json_reply(error_body(error, request), error.status)

@@ -1,0 +1,72 @@
+"""What a database must do for the store: lock, execute, commit, notify and explain its errors.
+
+SQL is written once for all engines. Parameters are `:name`, and `each(:name)` is a table of a
+list parameter's entries, with one column, `value`. Engines raise `Unavailable` for trouble that
+a retry may cure.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, Literal, Protocol
+
+from msgspec import Struct
+
+from rigd.model.head import Head
+
+Row = tuple[Any, ...]
+Params = Mapping[str, Any]
+Query = tuple[str, Params]
+
+
+class Write(Struct):
+    """One change to a set of rows. `update` and `delete` find them by `id`, the last column."""
+
+    verb: Literal["delete", "insert", "upsert", "update"]
+    table: str
+    columns: tuple[str, ...]
+    rows: list[Row]
+
+
+class Commit(Struct):
+    writes: list[Write]
+    topics: Collection[str]  # for other daemons on the same database to wake their waiters
+
+
+class Locked(Struct):
+    head: Head
+    now: int | None  # the database's time, where daemons share one
+    results: list[list[Row]]
+
+
+class Session(Protocol):
+    """The one writing connection. Its calls block."""
+
+    def lock(self, reads: Sequence[Query]) -> Locked:
+        """Begin, take the write lock, then run `reads`."""
+
+    def rows(self, sql: str, params: Params) -> list[Row]:
+        """Run one statement; no rows if it is not a query."""
+
+    def write(self, writes: Sequence[Write]) -> None: ...
+
+
+class Engine(Protocol):
+    dialect: str
+    shared: bool  # whether other daemons may write too
+    description: str  # safe to show: no password
+
+    async def open(self, hear: Callable[[Collection[str] | None], None]) -> None:
+        """Connect and migrate. `hear` gets other daemons' topics, or None if some were missed."""
+
+    async def close(self) -> None: ...
+
+    async def transact(self, decide: Callable[[Session], Commit | None], *, heavy: bool) -> None:
+        """Call `decide`, then write and commit what it returns. On None or an error, roll back.
+
+        A `heavy` call may take long, and must not run on the event loop.
+        """
+
+    async def read(self, sql: str, params: Params) -> list[Row]:
+        """Query committed state on a read-only connection."""
+
+    async def read_named(self, sql: str, params: Params) -> tuple[list[str], list[Row]]:
+        """Like `read`, with the columns' names."""

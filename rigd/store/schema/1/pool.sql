@@ -1,0 +1,7 @@
+CREATE TABLE pool (
+    id TEXT PRIMARY KEY,
+    lease INTEGER NOT NULL DEFAULT 3600000,
+    max_attempts INTEGER NOT NULL DEFAULT 3,
+    paused INTEGER NOT NULL DEFAULT 0,
+    prompt TEXT
+);

@@ -1,0 +1,316 @@
+"""The working set of one batch of writes: all that a rule may see and do.
+
+A rule reads records and changes them through events. Nothing is written until the batch ends or
+a rule runs a query, and a rule that raises leaves nothing behind.
+"""
+
+import os
+from collections.abc import Callable
+from copy import copy
+from typing import Any, TypeVar
+
+from msgspec import json, structs
+
+from rigd.config import Config
+from rigd.model import events
+from rigd.model.caller import DAEMON, Caller
+from rigd.model.events import Event
+from rigd.model.head import Head
+from rigd.model.record import Record
+from rigd.model.roster import Roster
+from rigd.model.seat import Seat
+from rigd.store.engine import Commit, Row, Session
+from rigd.store.pending import Change, Pending
+
+R = TypeVar("R", bound=Record)
+T = TypeVar("T")
+Fields = dict[str, Any]
+
+# A lookup is a query over `each(:keys)` that gives at most one row per key, with the key first.
+# The writer runs it once for all the keys that a batch's jobs announce.
+Lookup = str
+
+CACHED_RECORDS = 4000
+_encode = json.Encoder().encode
+
+
+class Cache:
+    """What the writer remembers between batches. It holds while nobody else commits."""
+
+    def __init__(self) -> None:
+        self.commits = -1
+        self.records: dict[tuple[str, str], Record] = {}
+        self.roster = Roster((), -1)
+        self.recent: dict[Any, int] = {}
+
+
+class Tx:
+    def __init__(
+        self, session: Session, head: Head, now: int, config: Config, cache: Cache, size: int
+    ) -> None:
+        self.now = now
+        self.config = config
+        self.head = head
+        self.size = size  # how many jobs share the batch
+        self.caller: Caller = DAEMON
+        self.forced = False  # the current job overrides ownership
+        self.scratch: dict[Any, Any] = {}  # for rules' shortcuts; emptied when a job is undone
+        self.topics: set[str] = set()
+        self.found: dict[Lookup, dict[Any, Row | None]] = {}
+        self._session = session
+        self._cache = cache
+        self._records = cache.records
+        self._used: list[Record] = []
+        self._pending = Pending()
+        self._dirty = False
+        # What the current job has done.
+        self._changes: list[Change] = []
+        self._appended: list[tuple[str, tuple[str, ...], Row]] = []
+        self._savepoint = False
+        self.subject = ""  # of its first event
+
+    # Reading
+
+    @property
+    def roster(self) -> Roster:
+        """Seats are read from here, never by `get` or `find`."""
+        if self._cache.roster.seq != self.head.roster_seq:
+            rows = self.rows(f"SELECT {Seat.columns()} FROM seat")
+            self._cache.roster = Roster((Seat(*row) for row in rows), self.head.roster_seq)
+        return self._cache.roster
+
+    def get(self, kind: type[R], id: str) -> R | None:
+        record: Any = self._records.get((kind.table, id))
+        if record is not None:
+            return record  # type: ignore[no-any-return]
+        # Every changed record of a chained table is in memory, so there is no need to flush.
+        if not kind.chained:
+            self._flush()
+        sql = f"SELECT {kind.columns()} FROM {kind.table} WHERE id = :id"
+        return next(iter(self.adopt(kind, self._session.rows(sql, {"id": id}))), None)
+
+    def find(self, kind: type[R], where: str, /, **params: Any) -> list[R]:
+        sql = f"SELECT {kind.columns()} FROM {kind.table} WHERE {where}"
+        return self.adopt(kind, self.rows(sql, **params))
+
+    def rows(self, sql: str, /, **params: Any) -> list[Row]:
+        """Run a query that sees every change made so far, this job's included."""
+        self._flush()
+        return self._session.rows(sql, params)
+
+    def look(self, lookup: Lookup, key: str | int) -> Row | None:
+        """A lookup's row as of the batch's start, or as `remember` has since set it."""
+        found = self.found.setdefault(lookup, {})
+        if key not in found:
+            found[key] = next(iter(self.rows(lookup, keys=[key])), None)
+        return found[key]
+
+    def remember(self, lookup: Lookup, key: str | int, row: Row | None) -> None:
+        self.found.setdefault(lookup, {})[key] = row
+
+    def adopt(self, kind: type[R], rows: list[Row]) -> list[R]:
+        """Records for these rows. There is one object per record, so none is ever stale."""
+        if not kind.chained:
+            return [kind(*row) for row in rows]
+        known = self._records.setdefault
+        records: list[Any] = [known((kind.table, row[0]), kind(*row)) for row in rows]
+        self._used += records
+        return records
+
+    # Changing records, through events
+
+    def add(
+        self,
+        kind: type[R],
+        id: str,
+        event: str,
+        fields: Fields,
+        note: str | None = None,
+        detail: Fields | None = None,
+    ) -> R:
+        """Make a record. Fields that are None are left at their defaults."""
+        fields = {name: value for name, value in fields.items() if value is not None}
+        record: Any = events.apply(None, kind.table, id, fields)
+        self._records[kind.table, id] = record
+        self._log(record, event, "", fields, note, detail)
+        fields["id"] = id
+        self._changes.append(("insert", kind.table, id, fields))
+        return record  # type: ignore[no-any-return]
+
+    def change(
+        self,
+        record: Record,
+        event: str,
+        fields: Fields,
+        note: str | None = None,
+        detail: Fields | None = None,
+    ) -> None:
+        """Record an event that sets `fields`. `detail` is for history; it holds no free text."""
+        before = getattr(record, "state", "")
+        fields = {name: value for name, value in fields.items() if getattr(record, name) != value}
+        events.apply(record, record.table, record.id, fields)
+        self._log(record, event, before, fields, note, detail)
+        if fields:
+            self._changes.append(("update", record.table, record.id, fields))
+
+    def remove(self, record: Record, event: str) -> None:
+        self._log(record, event, "", None, None, None)
+        self.drop(type(record), record.id)
+        self._flush()  # or `get` would find the row again
+
+    def _log(
+        self,
+        record: Record,
+        kind: str,
+        before: str,
+        fields: Fields | None,
+        note: str | None,
+        detail: Fields | None,
+    ) -> None:
+        head, caller = self.head, self.caller
+        text = None
+        if fields and not record.free_text.isdisjoint(fields):
+            fields = fields.copy()
+            text = {name: fields.pop(name) for name in record.free_text.intersection(fields)}
+        if self.forced:
+            detail = (detail or {}) | {"forced": True}
+        head.seq += 1
+        event = Event(
+            *(head.seq, events.VERSION, self.now, record.table, record.id, kind, before),
+            *(getattr(record, "state", ""), caller.seat, caller.worker or "", caller.auth),
+            _encode(detail).decode() if detail else "",
+            _encode(fields).decode(),
+        )
+        if text or note:
+            event.salt = os.urandom(16).hex()
+            event.note = note or ""
+            event.text = _encode(text).decode() if text else ""
+            event.text_digest = event.digest_of_text()
+        event.digest = head.digest = event.digest_after(head.digest)
+        self._appended.append(("event", events.COLUMNS, structs.astuple(event)))
+        self._used.append(record)
+        self.subject = self.subject or record.id
+        if isinstance(record, Seat):
+            self._cache.roster.seats[record.id] = record
+            if self._cache.roster.seq == head.roster_seq:
+                self._cache.roster.seq = head.seq
+            head.roster_seq = head.seq
+
+    # Changing soft state, with no event
+
+    def touch(self, record: Record, /, **fields: Any) -> None:
+        """Set soft fields. A record whose `due_at` comes is handed to its `on_due` rule."""
+        for name, value in fields.items():
+            setattr(record, name, value)
+        self._changes.append(("update", record.table, record.id, fields))
+        due_at = fields.get("due_at")
+        if due_at is not None and (self.head.due_at is None or due_at < self.head.due_at):
+            self.head.due_at = due_at
+
+    def put(self, kind: type[Record], id: str, fields: Fields) -> None:
+        """Set fields of a soft table's row, making the row if need be, without reading it."""
+        fields["id"] = id
+        self._changes.append(("upsert", kind.table, id, fields))
+
+    def drop(self, kind: type[Record], id: str) -> None:
+        self._records.pop((kind.table, id), None)
+        self._changes.append(("delete", kind.table, id, {}))
+
+    def append(self, table: str, columns: tuple[str, ...], row: Row) -> None:
+        self._appended.append((table, columns, row))
+
+    def execute(self, sql: str, /, **params: Any) -> list[Row]:
+        """Run a statement that changes soft tables. For chained ones, `forget` must follow."""
+        self._flush(savepoint=True)
+        return self._session.rows(sql, params)
+
+    def forget(self) -> None:
+        """Drop every record from memory, so that each is read again."""
+        self._flush()
+        self._records.clear()
+        self._cache.roster = Roster((), -1)
+        self._cache.recent.clear()
+        self.found.clear()
+        self.scratch.clear()
+
+    def throttled(self, what: Any, span: int) -> bool:
+        """Whether this was last asked for `what` under `span` ms ago. It merges soft writes."""
+        if 0 <= self.now - self._cache.recent.get(what, -span) < span:
+            return True
+        self._cache.recent[what] = self.now
+        return False
+
+    def wake(self, topic: str) -> None:
+        """Once this commits, wake whoever listens for `topic`, on any daemon."""
+        self.topics.add(topic)
+
+    # For the writer
+
+    @property
+    def changed(self) -> bool:
+        """Whether the current job has changed anything."""
+        return bool(self._changes or self._appended or self._savepoint)
+
+    def run(self, job: Callable[["Tx"], T]) -> T:
+        """Run one job, as the daemon until it says who is calling. Undo it if it raises."""
+        head = copy(self.head)
+        self.caller, self.forced, self.subject = DAEMON, False, ""
+        try:
+            result = job(self)
+        except Exception:
+            self._undo(head)
+            raise
+        self._keep()
+        if self._savepoint:
+            self._savepoint = False
+            self._session.rows("RELEASE SAVEPOINT job", {})
+        return result
+
+    def _keep(self) -> None:
+        if self._changes or self._appended or self._savepoint:
+            self._dirty = True
+            self._pending.merge(self._changes)
+            for appended in self._appended:
+                self._pending.append(*appended)
+            self._changes, self._appended = [], []
+
+    def _undo(self, head: Head) -> None:
+        if self.changed:
+            saved, self._savepoint = self._savepoint, False
+            self._changes, self._appended = [], []
+            if saved:
+                self._session.rows("ROLLBACK TO SAVEPOINT job", {})
+                self._session.rows("RELEASE SAVEPOINT job", {})
+            self.forget()  # records were changed in place
+        self.head = head
+
+    def _flush(self, *, savepoint: bool = False) -> None:
+        if not self._savepoint:
+            self._write()  # earlier jobs' changes stay outside this job's savepoint
+            if savepoint or self.changed:
+                self._session.rows("SAVEPOINT job", {})
+                self._savepoint = True
+        self._keep()
+        self._write()
+
+    def _write(self) -> None:
+        if writes := self._pending.take():
+            self._session.write(writes)
+
+    def keep_alive(self) -> None:
+        """Commit even if nothing changed, to store the head's times."""
+        self._dirty = True
+
+    def finish(self) -> Commit | None:
+        records = self._records
+        for record in self._used:
+            if not record.worth_caching():
+                records.pop((record.table, record.id), None)
+        if len(records) > CACHED_RECORDS:
+            records.clear()
+        if not self._dirty:
+            return None
+        self.head.commits += 1
+        self.head.alive_at = self.now
+        self._pending.merge([("update", "head", "head", structs.asdict(self.head))])
+        return Commit(self._pending.take(), self.topics)

@@ -1,0 +1,59 @@
+"""Fixtures. `rig` and `live` are real daemons with the seats lead, dev and qa in the rig shop."""
+
+import os
+from contextlib import closing
+
+import pytest
+
+from tests.support.rig import SEATS, ClockedRig, Rig
+
+
+@pytest.fixture(autouse=True)
+def private_environment(tmp_path, monkeypatch):
+    """No test sees the real home, desktop, tmux or identity."""
+    outside = ("RIG_", "XDG_", "TMUX", "DISPLAY", "WAYLAND_", "DBUS_", "CLAUDE", "CODEX", "GEMINI")
+    for name in list(os.environ):
+        if name.startswith(outside):
+            monkeypatch.delenv(name)
+    (tmp_path / "user").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    monkeypatch.setenv("RIG_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture(params=["sqlite"])
+def engine(request):
+    """The lines of config.toml that give a test a store of its own, once for each engine."""
+    return ""
+
+
+@pytest.fixture
+def rig(tmp_path, engine):
+    """A daemon in this process, whose clock the test moves."""
+    with closing(ClockedRig(tmp_path / "home", engine)) as rig:
+        rig.start()
+        rig.human.seat.add(list(SEATS))
+        yield rig
+
+
+@pytest.fixture
+def live(tmp_path, engine):
+    """A daemon in a process of its own, which a test may kill."""
+    with closing(Rig(tmp_path / "home", engine)) as rig:
+        rig.human.seat.add(list(SEATS))
+        yield rig
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    """An empty home on the default engine, with no daemon yet."""
+    with closing(Rig(tmp_path / "home")) as rig:
+        yield rig
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped, which CI does not allow: {report.longrepr}"
+    return report
