@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
-from msgspec import Struct, ValidationError, json
+from msgspec import Struct, ValidationError, json, structs
 
 from rigctl.api import limits
 from rigctl.api.base import Field, fields_of
@@ -34,33 +34,37 @@ def _decoder(kind: type[Struct]) -> Callable[[Any], Any]:
 
 def checked(request: S) -> S:
     """Refuse a request that breaks its fields' rules. Choices are put in lower case."""
-    for attribute, check in _checks(type(request)):
-        value = getattr(request, attribute)
-        if value is not None:
-            setattr(request, attribute, check(value))
+    checks = _checks(type(request))
+    for place, value in enumerate(structs.astuple(request)):
+        if value is not None and (check := checks[place]) and (fixed := check(value)) is not value:
+            setattr(request, request.__struct_fields__[place], fixed)
     return request
 
 
 @cache
-def _checks(kind: type[Struct]) -> list[tuple[str, Check]]:
-    found = ((field.attribute, _check_for(field)) for field in fields_of(kind))
-    return [(attribute, check) for attribute, check in found if check]
+def _checks(kind: type[Struct]) -> list[Check | None]:
+    found = {field.attribute: _check_for(field) for field in fields_of(kind)}
+    return [found[attribute] for attribute in kind.__struct_fields__]
 
 
 def _check_for(field: Field) -> Check | None:
     name = field.name
     one: Check | None = None
     if field.form == "json":
-        one = lambda value: check_json(name, value)  # noqa: E731
+        one = partial(check_json, name)
     elif isinstance(field.type, type) and issubclass(field.type, Struct):
         one = checked
     elif field.choices:
-        one = lambda value: _choose(name, value, field.choices)  # noqa: E731
+        one = partial(_choose, name, choices=field.choices)
     elif field.form == "text":
         limit = limits.BODY if field.many else field.limit or limits.BODY
-        one = lambda value: check_text(name, value, limit)  # noqa: E731
+        one = partial(check_text, name, limit=limit)
     elif field.type is str:
-        one = lambda value: check_name(name, value, field.form == "path")  # noqa: E731
+        one = (
+            partial(check_name, name, is_path=True)
+            if field.form == "path"
+            else partial(check_name, name)
+        )
     if not field.many:
         return one
 
@@ -92,9 +96,9 @@ def check_text(name: str, text: str, limit: int) -> str:
 
 def check_name(name: str, value: Any, is_path: bool = False) -> Any:
     """A short, one-line string. Some such fields also take a number."""
-    if isinstance(value, str):
+    if isinstance(value, str) and not (len(value) < 200 and value.isprintable() and value.strip()):
         check_text(name, value, limits.SUMMARY if is_path else limits.NAME)
-        if not value.isprintable() and CONTROL.search(value):
+        if CONTROL.search(value):
             raise invalid(f"{name} must be one line, with no control characters")
     return value
 

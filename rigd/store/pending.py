@@ -7,6 +7,8 @@ from rigd.store.engine import Row, Write
 Verb = Literal["delete", "insert", "upsert", "update"]
 # For an insert or an upsert, the values include the id.
 Change = tuple[Verb, str, str, dict[str, Any]]
+# A table whose rows are never changed, its columns, and a new row.
+Append = tuple[str, tuple[str, ...], Row]
 
 
 class Pending:
@@ -27,9 +29,9 @@ class Pending:
             else:
                 rows[key] = verb, values
 
-    def append(self, table: str, columns: tuple[str, ...], row: Row) -> None:
-        """Add a row to a table whose rows are never changed."""
-        self._appended.setdefault((table, columns), []).append(row)
+    def append(self, appends: list[Append]) -> None:
+        for table, columns, row in appends:
+            self._appended.setdefault((table, columns), []).append(row)
 
     def take(self) -> list[Write]:
         """Empty this into writes: deletions first, then one write per table and set of columns."""

@@ -6,6 +6,7 @@ of SQLite's WAL-reset bug.
 
 import asyncio
 import sqlite3
+import time
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing
@@ -22,6 +23,7 @@ from rigd.store import migrations
 from rigd.store.engine import Commit, Locked, Params, Query, Row, Session, Write
 
 READERS = 3
+QUICK_COMMIT = 0.002  # seconds for which the event loop may wait on the disk
 PRAGMAS = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
@@ -113,6 +115,7 @@ class SqliteEngine:
         self._explained = Explained(path)
         self._thread = ThreadPoolExecutor(1, "rigd-writer")
         self._session: SqliteSession | None = None
+        self._commit_time = 0.0  # a running average
         self._readers: list[aiosqlite.Connection] = []
         self._idle: asyncio.LifoQueue[aiosqlite.Connection] = asyncio.LifoQueue()
 
@@ -159,11 +162,20 @@ class SqliteEngine:
                 session.write(commit.writes)
             return commit is not None
 
-        # Deciding on the loop saves a hop to the thread. Only the wait for the disk moves off it.
+        def commit() -> None:
+            began = time.perf_counter()
+            session.db.commit()
+            self._commit_time += (time.perf_counter() - began - self._commit_time) / 16
+
+        # A hop to the thread costs as much as a fast disk's sync, so only slow work takes it.
         try:
             with self._explained:
-                if await loop.run_in_executor(self._thread, prepare) if heavy else prepare():
-                    await loop.run_in_executor(self._thread, session.db.commit)
+                if not (await loop.run_in_executor(self._thread, prepare) if heavy else prepare()):
+                    return
+                if heavy or self._commit_time > QUICK_COMMIT:
+                    await loop.run_in_executor(self._thread, commit)
+                else:
+                    commit()
         finally:
             session.db.rollback()
 

@@ -6,7 +6,6 @@ a rule runs a query, and a rule that raises leaves nothing behind.
 
 import os
 from collections.abc import Callable
-from copy import copy
 from typing import Any, TypeVar
 
 from msgspec import json, structs
@@ -20,7 +19,7 @@ from rigd.model.record import Record
 from rigd.model.roster import Roster
 from rigd.model.seat import Seat
 from rigd.store.engine import Commit, Row, Session
-from rigd.store.pending import Change, Pending
+from rigd.store.pending import Append, Change, Pending
 
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
@@ -65,7 +64,7 @@ class Tx:
         self._dirty = False
         # What the current job has done.
         self._changes: list[Change] = []
-        self._appended: list[tuple[str, tuple[str, ...], Row]] = []
+        self._appended: list[Append] = []
         self._savepoint = False
         self.subject = ""  # of its first event
 
@@ -176,8 +175,17 @@ class Tx:
             detail = (detail or {}) | {"forced": True}
         head.seq += 1
         event = Event(
-            *(head.seq, events.VERSION, self.now, record.table, record.id, kind, before),
-            *(getattr(record, "state", ""), caller.seat, caller.worker or "", caller.auth),
+            head.seq,
+            events.VERSION,
+            self.now,
+            record.table,
+            record.id,
+            kind,
+            before,
+            getattr(record, "state", ""),
+            caller.seat,
+            caller.worker or "",
+            caller.auth,
             _encode(detail).decode() if detail else "",
             _encode(fields).decode(),
         )
@@ -253,7 +261,7 @@ class Tx:
 
     def run(self, job: Callable[["Tx"], T]) -> T:
         """Run one job, as the daemon until it says who is calling. Undo it if it raises."""
-        head = copy(self.head)
+        head = structs.replace(self.head)
         self.caller, self.forced, self.subject = DAEMON, False, ""
         try:
             result = job(self)
@@ -270,8 +278,7 @@ class Tx:
         if self._changes or self._appended or self._savepoint:
             self._dirty = True
             self._pending.merge(self._changes)
-            for appended in self._appended:
-                self._pending.append(*appended)
+            self._pending.append(self._appended)
             self._changes, self._appended = [], []
 
     def _undo(self, head: Head) -> None:

@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 BATCH_JOBS = 1000
+GATHERED_JOBS = 64
+TURNS_TO_ARRIVE = 3
 HEAVY_BYTES = 256 << 10
 QUEUED_JOBS = 20_000
 QUEUED_BYTES = 192 << 20
@@ -111,6 +113,7 @@ class Writer:
     async def _drain(self) -> None:
         try:
             while self._queue:
+                await self._let_arrivals_in()
                 tickets = self._take()
                 if jobs := [job for ticket in tickets for job in ticket.jobs]:
                     await self._commit(jobs)
@@ -119,6 +122,18 @@ class Writer:
                         ticket.done.set_result(None)
         finally:
             self._task = None
+
+    async def _let_arrivals_in(self) -> None:
+        """Give requests that have reached the daemon the turns of the loop that they need to queue.
+
+        This never waits for time to pass, so a lone caller loses nothing.
+        """
+        await asyncio.sleep(0)  # even a full queue must not starve the loop
+        quiet = 1
+        while quiet < TURNS_TO_ARRIVE and self._queued_jobs < GATHERED_JOBS:
+            before = self._queued_jobs
+            await asyncio.sleep(0)
+            quiet = 0 if self._queued_jobs > before else quiet + 1
 
     def _take(self) -> list[Ticket]:
         tickets, count = [], 0
