@@ -12,6 +12,7 @@ from rigctl.api.base import Duration
 from rigctl.durations import milliseconds
 from rigctl.errors import Invalid, RigError, invalid
 from rigctl.home import Home
+from rigd.config.board import Board
 from rigd.config.evidence import Runtime, Verifier
 from rigd.config.notify import Notify
 
@@ -30,6 +31,7 @@ class Config(Struct, forbid_unknown_fields=True, dict=True):
     tls_cert: str | None = None
     tls_key: str | None = None
     notify: Notify = field(default_factory=Notify)
+    board: Board = field(default_factory=Board)
     runtimes: dict[str, Runtime] = {}
     verifiers: dict[str, Verifier] = {}
 
