@@ -1,0 +1,1 @@
+"""The shared engine: PostgreSQL, for any number of daemons."""
