@@ -185,6 +185,9 @@ class Resolve(Write):
     id: RowId
     decision: Annotated[str, doc("Your answer.", "text", limit=limits.NOTE)]
     note: Note = None
+    asked_at: Annotated[
+        datetime | None, doc("Refuse if the row has a newer question than the one asked then.")
+    ] = None
 
 
 class Unblock(Move):

@@ -11,6 +11,7 @@ from rigd.domain.rules import rule
 from rigd.model import ids
 from rigd.model.item import Item
 from rigd.model.seat import Seat
+from rigd.model.times import to_ms
 from rigd.store.tx import Fields, Tx
 
 LONGEST_BACKOFF = 3_600_000
@@ -210,16 +211,29 @@ def _close_into(
     links.link(tx, "outcome", item, target)
 
 
+def _require_same_question(item: Item, asked_at: int) -> None:
+    """An answer to one question must not open the gate of the next."""
+    if asked_at != (item.blocked_at or item.created_at):
+        raise Conflict(
+            "question_changed",
+            f"{item.id} no longer asks the question that you answered",
+            f"rigctl queue show {item.short}",
+        )
+
+
 @rule(QueueApi.resolve)
 def resolve(tx: Tx, request: Resolve) -> ItemReply:
     require_person(tx.caller, "resolve")
     item = load(tx, request.id)
     decision = request.decision
     note = f"{decision}\n\n{request.note}" if request.note else decision
+    to_person = tx.roster[item.destination].kind == "human" and item.closed_at is None
+    if request.asked_at and (item.wait_kind == "person" or to_person):
+        _require_same_question(item, to_ms(request.asked_at, "asked_at"))
     if item.wait_kind == "person":
         why = f"{tx.caller.seat} decided: {clip(decision, 1000)}"
         waits.wake(tx, item, "resolved", why, note, {"decision": decision})
-    elif tx.roster[item.destination].kind == "human" and item.closed_at is None:
+    elif to_person:
         succeed(tx, item, "resolved", note, {"decision": decision})
     elif item.decision is not None:
         raise Conflict("already_resolved", f"{item.id} was decided: {clip(item.decision, 500)}")
