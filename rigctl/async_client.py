@@ -30,13 +30,14 @@ class AsyncClient(Groups[Awaited]):
         seat: str | None = None,
         *,
         worker: str | None = None,
+        token: str | None = None,
         home: str | os.PathLike[str] | None = None,
         autostart: bool | None = None,
         timeout: float | None = None,
     ) -> None:
         super().__init__(self.call)
         self.endpoint = Endpoint(home, autostart=autostart, timeout=timeout)
-        self.headers = wire.identity_headers(seat, worker)
+        self.headers = wire.identity_headers(seat, worker, token=token)
         self._http: aiohttp.ClientSession | None = None
         self._queued: list[Queued] = []
         self._sending: set[asyncio.Task[None]] = set()

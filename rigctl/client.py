@@ -23,13 +23,14 @@ class Client(Groups[Blocking]):
         seat: str | None = None,
         *,
         worker: str | None = None,
+        token: str | None = None,
         home: str | os.PathLike[str] | None = None,
         autostart: bool | None = None,
         timeout: float | None = None,
     ) -> None:
         super().__init__(self.call)
         self.endpoint = Endpoint(home, autostart=autostart, timeout=timeout)
-        self.headers = wire.identity_headers(seat, worker)
+        self.headers = wire.identity_headers(seat, worker, token=token)
         self._idle: list[Transport] = []
 
     def call(self, op: Op[..., Reply], request: Request) -> Reply:

@@ -4,7 +4,7 @@ import os
 import time
 
 from rigctl import __version__
-from rigctl.errors import Denied, invalid
+from rigctl.errors import Denied, RigError, Unauthenticated, invalid
 
 AUTOMATIC_KEY = "auto:"
 
@@ -27,8 +27,40 @@ def seat_of(named: str | None) -> str | None:
     return fixed if own_rig else named
 
 
+def token_of(given: str | None = None) -> str | None:
+    """The caller's token. One that was meant but is unusable must not become no token at all."""
+    source, path = "the token", os.environ.get("RIG_TOKEN_FILE")
+    if given is None:
+        source, given = "RIG_TOKEN", os.environ.get("RIG_TOKEN")
+        if path is not None:
+            if given is not None:
+                raise _unusable("RIG_TOKEN and RIG_TOKEN_FILE are both set", "unset one of them")
+            source, given = "the file that RIG_TOKEN_FILE names", _read_token(path)
+    if given is None:
+        return None
+    token = given.strip()
+    if not (token.startswith("rig_") and token.isascii() and token.replace("_", "").isalnum()):
+        raise _unusable(f"{source} {'is not a token' if token else 'is empty'}")
+    return token
+
+
+def _read_token(path: str) -> str:
+    from rigctl.files import read_text
+
+    if not path or (path.startswith("rig_") and not os.path.exists(path)):
+        raise _unusable("RIG_TOKEN_FILE must be a file's path", "a secret goes in RIG_TOKEN")
+    try:
+        return read_text(os.path.abspath(os.path.expanduser(path)), "RIG_TOKEN_FILE", 1024)
+    except RigError as error:
+        raise _unusable(error.message) from None
+
+
+def _unusable(why: str, hint: str = "it should hold what rigctl token issue printed") -> Denied:
+    return Unauthenticated("bad_token", why, hint)
+
+
 def identity_headers(
-    seat: str | None, worker: str | None, terminal: str | None = None
+    seat: str | None, worker: str | None, terminal: str | None = None, token: str | None = None
 ) -> dict[str, str]:
     seat = seat_of(seat)
     headers = {
@@ -40,4 +72,6 @@ def identity_headers(
     for name, value in headers.items():
         if value is not None and not (value.strip() and value.isprintable() and len(value) <= 200):
             raise invalid(f"{value[:40]!a} cannot be a {name[4:].lower()}'s name")
+    if token := token_of(token):
+        headers["Authorization"] = f"Bearer {token}"
     return {name: value for name, value in headers.items() if value is not None}

@@ -7,34 +7,55 @@ import os
 import resource
 import signal
 import sys
+from collections.abc import Coroutine
 from contextlib import suppress
-from logging.handlers import RotatingFileHandler
+from typing import Any
 
 import click
 import uvloop
-from msgspec import json
+from msgspec import json, structs
 
 from rigctl import __version__
+from rigctl.durations import milliseconds
 from rigctl.errors import RigError, Unavailable
 from rigctl.home import Home
 
 log = logging.getLogger("rigd")
+PATH = click.Path(dir_okay=False, resolve_path=True)
 
 
 @click.group()
 @click.version_option(__version__, prog_name="rigd")
 def main() -> None:
     """The coordination daemon. `rigctl` starts it when it is first needed."""
+    os.umask(0o077)
 
 
 @main.command()
+@click.option("--listen", metavar="HOST:PORT", help="Also serve remote seats, who need tokens.")
+@click.option("--tls-cert", type=PATH, help="Its certificate chain, needed off loopback.")
+@click.option("--tls-key", type=PATH, help="The certificate's private key.")
 @click.option("--ready-fd", type=int, hidden=True)  # closed once serving, or given the error
-def run(ready_fd: int | None) -> None:
+def run(ready_fd: int | None, **settings: str | None) -> None:
     """Run the daemon in the foreground, until SIGTERM or Ctrl-C."""
-    os.umask(0o077)
+    given = {name: value for name, value in settings.items() if value is not None}
+    _finish(_serve(Home(), given, ready_fd), ready_fd)
+
+
+@main.command("admin-token")
+@click.option("--expires", metavar="DURATION", help="How long it lasts, if not for good.")
+def admin_token(expires: str | None) -> None:
+    """Print a new admin token for human@host: the first one, or when all are lost.
+
+    It writes straight to the store, so this home's daemon must be stopped.
+    """
+    _finish(_admin_token(Home(), expires))
+
+
+def _finish(work: Coroutine[Any, Any, None], ready_fd: int | None = None) -> None:
     try:
         try:
-            uvloop.run(_serve(Home(), ready_fd))
+            uvloop.run(work)
         except OSError as error:
             raise Unavailable("start_failed", f"the daemon could not start: {error}") from error
     except RigError as error:
@@ -45,22 +66,23 @@ def run(ready_fd: int | None) -> None:
         sys.exit(error.exit_code)
 
 
-async def _serve(home: Home, ready_fd: int | None) -> None:
-    from rigd import config
+async def _serve(home: Home, settings: dict[str, str], ready_fd: int | None) -> None:
+    from rigd import config, logs
     from rigd.server.daemon import running
 
     home.create()
-    _set_up_logging(home, echo=ready_fd is None)
+    logs.set_up(home, background=ready_fd is not None)
     _allow_many_connections()
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with running(home, config.load(home)) as service:
+    async with running(home, structs.replace(config.load(home), **settings)) as service:
         # What was made at start-up lives for good, and requests make almost no cycles.
         gc.freeze()
         gc.set_threshold(20_000)
         store = service.store.engine.description
-        log.info("rigd %s is serving on %s, with the store %s", __version__, home.socket(), store)
+        places = " and ".join(filter(None, (home.socket(), service.url)))
+        log.info("rigd %s is serving on %s, with the store %s", __version__, places, store)
         if ready_fd is not None:
             with suppress(BrokenPipeError):
                 os.write(ready_fd, b"{}")
@@ -69,14 +91,19 @@ async def _serve(home: Home, ready_fd: int | None) -> None:
     log.info("stopped")
 
 
-def _set_up_logging(home: Home, *, echo: bool) -> None:
-    handlers: list[logging.Handler] = [
-        RotatingFileHandler(home.log, maxBytes=5 << 20, backupCount=3, encoding="utf-8")
-    ]
-    if echo:
-        handlers.append(logging.StreamHandler())
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", handlers=handlers)
-    log.setLevel(logging.INFO)
+async def _admin_token(home: Home, expires: str | None) -> None:
+    from rigd import config
+    from rigd.domain import seats, tokens
+    from rigd.model.seat import HUMAN
+    from rigd.server.daemon import own_store
+
+    span = None if expires is None else milliseconds(expires, "--expires")
+    async with own_store(home, config.load(home)) as store:
+        await store.writer.write(seats.ensure_human)
+        issued = await store.writer.write(
+            lambda tx: tokens.mint(tx, HUMAN, "admin", expires_at=span and tx.now + span)
+        )
+    click.echo(issued.secret)
 
 
 def _allow_many_connections() -> None:

@@ -10,6 +10,7 @@ class DaemonInfo(Struct):
     socket: str
     version: str
     store: str
+    url: str | None = None  # where it serves remote seats
 
 
 class DaemonReply(Struct):

@@ -19,7 +19,8 @@ STATUS_TIMEOUT = 5
 @shows(DaemonApi.status)
 def show_status(reply: DaemonReply) -> None:
     daemon = reply.daemon
-    say(f"rigd {daemon.version} is running: pid {daemon.pid}, store {daemon.store}")
+    remote = f", listening on {daemon.url}" if daemon.url else ""
+    say(f"rigd {daemon.version} is running: pid {daemon.pid}, store {daemon.store}{remote}")
 
 
 @runs(DaemonApi.status)

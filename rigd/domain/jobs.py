@@ -2,10 +2,11 @@
 
 from rigctl.api.base import AnyOp, Write
 from rigd.domain import notices, replies
-from rigd.domain.identity import identify
+from rigd.domain.identity import caller_in, permit
 from rigd.domain.rules import RULES
 from rigd.model.caller import Credentials
 from rigd.model.item import Item
+from rigd.model.token import Token
 from rigd.store.tx import Tx
 from rigd.store.writer import Job
 
@@ -15,12 +16,16 @@ def job_for(op: AnyOp, request: Write, credentials: Credentials, weight: int = 0
     rule = RULES[op.name]
 
     def run(tx: Tx) -> tuple[object, bytes]:
-        tx.caller = identify(credentials, tx.roster, request.rig)
+        tx.caller = caller_in(tx, credentials, request.rig)
+        if credentials.token:
+            permit(tx.caller, op)
         outcome = replies.run_once(tx, op, rule, request)
         notices.saw(tx, tx.caller.seat)
         return outcome
 
     needs = rule.needs(request, credentials) if rule.needs else []
+    if credentials.token:
+        needs.append((Token, credentials.token.id))
     if request.key is not None:
         needs.append((replies.USED, request.key))
     id = getattr(request, "id", None)

@@ -7,17 +7,18 @@ from typing import Any, TypeVar
 
 from msgspec import Struct, json
 
-from rigctl.api.base import Listing, Op, Page, Write
+from rigctl.api.base import Listing, Op, Page, Request, Write
 from rigctl.errors import RigError, invalid
 from rigctl.home import Home
 from rigd.config import Config
 from rigd.domain import notices
-from rigd.domain.identity import identify
+from rigd.domain.identity import bearer, caller_in, identify, permit
 from rigd.domain.jobs import job_for
 from rigd.model import ids
 from rigd.model.caller import Caller, Credentials
 from rigd.model.item import Item
 from rigd.model.roster import Roster
+from rigd.queries.bearers import Bearers
 from rigd.store.store import Store
 from rigd.store.tx import Tx
 from rigd.store.writer import Job
@@ -36,6 +37,8 @@ class Service:
         self.home = home
         self.config = config
         self.store = store
+        self.url: str | None = None  # where it serves remote seats
+        self.bearers = Bearers(store)
         self.on_stop = AsyncExitStack()  # unwound before the store closes
         self._parts: dict[Any, Any] = {}
         self._seen: dict[str, int] = {}
@@ -47,8 +50,9 @@ class Service:
         return self._parts[make]  # type: ignore[no-any-return]
 
     async def context(self, credentials: Credentials, rig: str | None = None) -> "Context":
+        token = await self.bearers.check(credentials.token) if credentials.token else None
         roster = await self.store.roster()
-        caller = identify(credentials, roster, rig)
+        caller = bearer(token, credentials, roster) if token else identify(credentials, roster, rig)
         now = self.store.now()
         if abs(now - self._seen.get(caller.seat, 0)) > SEEN_EVERY:
             self._seen[caller.seat] = now
@@ -86,11 +90,16 @@ class Context(Struct):
         self.roster = await self.store.roster()
         return self.roster
 
+    async def recheck(self) -> None:
+        """Refuse a caller whose token has ended, before giving it what was read after a wait."""
+        if self.credentials.token:
+            await self.service.bearers.check(self.credentials.token)
+
     async def write(self, run: Callable[[Tx], T], *, heavy: bool = False) -> T:
         """Run a function in the writer, as this caller."""
 
         def as_caller(tx: Tx) -> T:
-            tx.caller = identify(self.credentials, tx.roster, self.named_rig)
+            tx.caller = caller_in(tx, self.credentials, self.named_rig)
             return run(tx)
 
         return await self.store.writer.write(as_caller, heavy=heavy)
@@ -123,7 +132,19 @@ def handler(
     """Make a coroutine an operation's handler. Where `when` says no, the op's rule runs instead."""
 
     def register(handle: Handle[Reply]) -> Handle[Reply]:
-        HANDLERS[op.name] = Handler(handle, when)
+        async def as_bearer(cx: Context, request: Request, token: str) -> Reply:
+            permit(cx.caller, op)
+            async with cx.service.bearers.while_valid(token):
+                reply = await handle(cx, request)
+            if request.patience is not None and not op.writes:
+                await cx.recheck()
+            return reply
+
+        def guarded(cx: Context, request: Request) -> Awaitable[Reply]:
+            token = cx.caller.token
+            return as_bearer(cx, request, token) if token else handle(cx, request)
+
+        HANDLERS[op.name] = Handler(guarded, when)
         return handle
 
     return register
@@ -135,6 +156,11 @@ def background(
     """Run a coroutine from the daemon's start until its stop cancels it."""
     BACKGROUND.append(run)
     return run
+
+
+@background
+async def cut_off_ended_tokens(service: Service) -> None:
+    await service.bearers.watch()
 
 
 def countdown(span: int) -> Callable[[], float]:

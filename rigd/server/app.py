@@ -7,17 +7,22 @@ from rigctl.api import limits, operations
 from rigctl.errors import NotFound, RigError
 from rigd.queries.context import Service
 from rigd.server import calls
+from rigd.server.access import with_token
 from rigd.server.dispatch import modules_of
 from rigd.server.web import SERVICE, error_reply, json_reply
 from rigd.store.writer import internal_error
+
+TOKENS_ONLY = web.AppKey("tokens_only", bool)
 
 
 @web.middleware
 async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
+        if "Authorization" in request.headers or request.app[TOKENS_ONLY]:
+            return await with_token(request, handler)
         return await handler(request)
     except RigError as error:
-        return error_reply(error, request)
+        return _failure(error, request)
     except web.HTTPException as refusal:
         if refusal.status == 404 and request.method == "POST" and request.path.startswith("/v1/"):
             return await errors_as_json(request, calls.call)  # which names the nearest operation
@@ -30,7 +35,13 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
     except ConnectionError:
         raise
     except Exception as error:
-        return error_reply(internal_error(error), request)
+        return _failure(internal_error(error), request)
+
+
+def _failure(error: RigError, request: web.Request) -> web.Response:
+    if request.writer.output_size and request.transport:
+        request.transport.abort()  # a reply has begun, and must not pass for a whole one
+    return error_reply(error, request)
 
 
 async def healthz(request: web.Request) -> web.Response:
@@ -38,9 +49,10 @@ async def healthz(request: web.Request) -> web.Response:
     return json_reply(b'{"ok":true}')
 
 
-def make_app(service: Service) -> web.Application:
+def make_app(service: Service, *, tokens_only: bool) -> web.Application:
     app = web.Application(client_max_size=limits.REQUEST, middlewares=[errors_as_json])
     app[SERVICE] = service
+    app[TOKENS_ONLY] = tokens_only
     app.router.add_get("/healthz", healthz)
     for module in modules_of("rigd.server"):
         app.add_routes(getattr(module, "routes", ()))

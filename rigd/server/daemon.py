@@ -18,14 +18,15 @@ from rigd.domain.tick import Ticker
 from rigd.queries.context import BACKGROUND, Service
 from rigd.server.app import make_app
 from rigd.server.dispatch import modules_of
-from rigd.store.engine import Engine
-from rigd.store.sqlite import SqliteEngine
+from rigd.server.listener import listener_for
+from rigd.store.engines import engine_for
 from rigd.store.store import Store
 from rigd.wakes.alarm import Alarm
 
 log = logging.getLogger(__name__)
 
 PARTS = ("rigd.domain", "rigd.queries", "rigd.wakes", "rigd.board")
+BACKLOG = 4096
 
 
 @asynccontextmanager
@@ -41,16 +42,12 @@ async def sole_daemon(home: Home) -> AsyncIterator[None]:
                     raise Conflict(
                         "already_running",
                         f"a daemon is already running for {home.path}",
-                        "rigctl daemon status",
+                        "to stop it: rigctl daemon stop",
                     ) from None
                 await asyncio.sleep(0.02)
         lock.truncate(0)
         print(os.getpid(), file=lock, flush=True)
         yield
-
-
-def engine_for(home: Home, config: Config) -> Engine:
-    return SqliteEngine(home.database)
 
 
 @contextmanager
@@ -75,18 +72,30 @@ def _report(task: asyncio.Task[None]) -> None:
 
 
 @asynccontextmanager
+async def own_store(
+    home: Home, config: Config, clock: Callable[[], int] | None = None
+) -> AsyncIterator[Store]:
+    """The home's store, open and under its lock."""
+    for package in PARTS:
+        modules_of(package)
+    home.create()
+    async with sole_daemon(home):
+        store = Store(engine_for(home, config), config, clock, Ticker())
+        try:
+            await store.open()
+            yield store
+        finally:
+            await store.close()
+
+
+@asynccontextmanager
 async def running(
     home: Home, config: Config, clock: Callable[[], int] | None = None
 ) -> AsyncIterator[Service]:
     """Serve for as long as the block lasts. `clock` gives milliseconds, in place of the time."""
-    for package in PARTS:
-        modules_of(package)
-    home.create()
+    listener = listener_for(home, config)
     async with AsyncExitStack() as stack:
-        await stack.enter_async_context(sole_daemon(home))
-        store = Store(engine_for(home, config), config, clock, Ticker())
-        stack.push_async_callback(store.close)
-        await store.open()
+        store = await stack.enter_async_context(own_store(home, config, clock))
         alarm = Alarm(store, config)
         alarm.start()
         stack.callback(alarm.stop)
@@ -99,14 +108,24 @@ async def running(
             task.add_done_callback(_report)
             stack.push_async_callback(_end, task)
 
-        # Cancelling the handlers of callers that have left keeps a dead waiter from claiming.
-        runner = web.AppRunner(
-            make_app(service), access_log=None, handler_cancellation=True, shutdown_timeout=2
-        )
-        await runner.setup()
         path = stack.enter_context(_socket_file(home))
-        stack.push_async_callback(runner.cleanup)
-        await web.UnixSite(runner, path, backlog=4096).start()
+        local = await _runner(stack, service, tokens_only=config.auth == "token")
+        if listener:  # first, as it is the likelier to fail
+            remote = await _runner(stack, service, tokens_only=True)
+            await web.TCPSite(
+                remote, listener.host, listener.port, ssl_context=listener.tls, backlog=BACKLOG
+            ).start()
+            service.url = listener.url(remote.addresses[0][1])
+        await web.UnixSite(local, path, backlog=BACKLOG).start()
         os.chmod(path, 0o600)
         stack.callback(store.hub.close)  # first, so that waits and streams do not delay the rest
         yield service
+
+
+async def _runner(stack: AsyncExitStack, service: Service, *, tokens_only: bool) -> web.AppRunner:
+    app = make_app(service, tokens_only=tokens_only)
+    # Cancelling the handlers of callers that have left keeps a dead waiter from claiming.
+    runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=2)
+    await runner.setup()
+    stack.push_async_callback(runner.cleanup)
+    return runner

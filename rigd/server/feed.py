@@ -50,6 +50,7 @@ async def stream(
         await response.write(b"retry: 1000\nid: %d\n\n" % after)
         while True:
             while entries := await fetch(after):
+                await cx.recheck()
                 after = entries[-1][0]
                 await response.write(b"".join(b"id: %d\ndata: %s\n\n" % e for e in entries))
             if not await bell.wait(KEEPALIVE):

@@ -6,7 +6,9 @@ from msgspec import json
 from rigctl import __version__
 from rigctl.api import limits
 from rigctl.errors import RigError, invalid, too_large
-from rigd.model.caller import Credentials
+from rigd.domain.identity import bad_token
+from rigd.model.caller import Credentials, Proof
+from rigd.model.token import digest_of, id_of, without_secrets
 from rigd.queries.context import Service
 from rigd.server.checks import check_name
 
@@ -25,9 +27,23 @@ def header(request: web.Request, name: str) -> str | None:
     return check_name(name, value)  # type: ignore[no-any-return]
 
 
+def proof_of(request: web.Request) -> Proof | None:
+    given = request.headers.get("Authorization")
+    if given is None:
+        return None
+    scheme, _, secret = given.partition(" ")
+    id = id_of(secret := secret.strip())
+    if id is None or scheme.lower() != "bearer":
+        raise bad_token()
+    return Proof(id, digest_of(secret))
+
+
 def credentials_of(request: web.Request) -> Credentials:
     return Credentials(
-        header(request, "Rig-Seat"), header(request, "Rig-Worker"), header(request, "Rig-Terminal")
+        header(request, "Rig-Seat"),
+        header(request, "Rig-Worker"),
+        header(request, "Rig-Terminal"),
+        proof_of(request),
     )
 
 
@@ -54,8 +70,12 @@ def error_body(error: RigError, request: web.Request) -> bytes:
             "message": f"{error.message}: the client is {theirs} and the daemon is {__version__}",
             "hint": "restart the daemon from the newer version: rigctl daemon stop",
         }
-    return json.encode(reply)
+    # Errors quote what they were sent, and a secret may have been pasted in the wrong place.
+    return without_secrets(json.encode(reply).decode()).encode()
 
 
 def error_reply(error: RigError, request: web.Request) -> web.Response:
-    return json_reply(error_body(error, request), error.status)
+    reply = json_reply(error_body(error, request), error.status)
+    if error.status == 401:
+        reply.headers["WWW-Authenticate"] = "Bearer"
+    return reply
