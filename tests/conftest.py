@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.support.postgres import Postgres, binaries, settings_for
 from tests.support.rig import SEATS, ClockedRig, Rig
 
 
@@ -12,6 +13,7 @@ from tests.support.rig import SEATS, ClockedRig, Rig
 def private_environment(tmp_path, monkeypatch):
     """No test sees the real home, desktop, tmux or identity."""
     outside = ("RIG_", "XDG_", "TMUX", "DISPLAY", "WAYLAND_", "DBUS_", "CLAUDE", "CODEX", "GEMINI")
+    outside += ("PG",)
     for name in list(os.environ):
         if name.startswith(outside):
             monkeypatch.delenv(name)
@@ -20,10 +22,28 @@ def private_environment(tmp_path, monkeypatch):
     monkeypatch.setenv("RIG_HOME", str(tmp_path / "home"))
 
 
-@pytest.fixture(params=["sqlite"])
+@pytest.fixture(scope="session")
+def postgres():
+    """This test process's own PostgreSQL server. A test that stops a server starts its own."""
+    if binaries() is None:
+        pytest.skip("PostgreSQL is not installed")
+    with closing(Postgres()) as server:
+        yield server
+
+
+@pytest.fixture
+def database_url(postgres):
+    """An empty PostgreSQL database."""
+    with postgres.database() as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
 def engine(request):
     """The lines of config.toml that give a test a store of its own, once for each engine."""
-    return ""
+    if request.param == "sqlite":
+        return ""
+    return settings_for(request.getfixturevalue("database_url"))
 
 
 @pytest.fixture
