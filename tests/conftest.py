@@ -20,6 +20,7 @@ def private_environment(tmp_path, monkeypatch):
     (tmp_path / "user").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
     monkeypatch.setenv("RIG_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("RIG_DESKTOP", "0")
 
 
 @pytest.fixture(scope="session")
