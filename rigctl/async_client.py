@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import aiohttp
 from msgspec import Raw, json
@@ -12,7 +12,7 @@ from rigctl.api import limits
 from rigctl.api.base import Awaited, Op, Request
 from rigctl.api.batch import Batch, BatchReply, Call
 from rigctl.groups import Groups
-from rigctl.transport import STOPPING, Attempts, Endpoint
+from rigctl.transport import Attempts, Endpoint, must_resend
 
 Reply = TypeVar("Reply")
 Queued = tuple[Call, asyncio.Future[tuple[int, Any]]]
@@ -32,11 +32,15 @@ class AsyncClient(Groups[Awaited]):
         worker: str | None = None,
         token: str | None = None,
         home: str | os.PathLike[str] | None = None,
+        url: str | None = None,
+        ca_file: str | os.PathLike[str] | None = None,
         autostart: bool | None = None,
         timeout: float | None = None,
     ) -> None:
         super().__init__(self.call)
-        self.endpoint = Endpoint(home, autostart=autostart, timeout=timeout)
+        self.endpoint = Endpoint(
+            home, url=url, ca_file=ca_file, autostart=autostart, timeout=timeout
+        )
         self.headers = wire.identity_headers(seat, worker, token=token)
         self._http: aiohttp.ClientSession | None = None
         self._queued: list[Queued] = []
@@ -78,9 +82,12 @@ class AsyncClient(Groups[Awaited]):
     @property
     def http(self) -> aiohttp.ClientSession:
         if self._http is None:
+            remote = self.endpoint.remote
             self._http = aiohttp.ClientSession(
-                "http://rigd",
-                connector=aiohttp.UnixConnector(self.endpoint.socket, limit=0),
+                remote.url if remote else "http://rigd",
+                connector=aiohttp.TCPConnector(ssl=remote.tls or True, limit=0)
+                if remote
+                else aiohttp.UnixConnector(self.endpoint.place, limit=0),
                 headers=self.headers | {"Content-Type": "application/json"},
                 skip_auto_headers=("Accept", "Accept-Encoding", "User-Agent"),
                 cookie_jar=aiohttp.DummyCookieJar(),
@@ -94,10 +101,14 @@ class AsyncClient(Groups[Awaited]):
         while True:
             failure: OSError = ConnectionResetError()
             try:
-                async with self.http.post(f"/v1/{name}", data=body, timeout=timeout) as response:
+                async with self.http.post(
+                    f"/v1/{name}", data=body, timeout=timeout, allow_redirects=False
+                ) as response:
                     status, reply = response.status, await response.read()
-                if not (status == 503 and reply.startswith(STOPPING)):
+                if not must_resend(status, reply):
                     return status, reply
+            except aiohttp.ClientConnectorCertificateError as error:
+                failure = cast(OSError, error.certificate_error)
             except aiohttp.ClientConnectorError as error:
                 failure = error.os_error
             except TimeoutError as error:

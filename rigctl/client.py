@@ -14,8 +14,9 @@ Reply = TypeVar("Reply")
 class Client(Groups[Blocking]):
     """One method per operation, such as `client.queue.create(...)`. Threads may share a client.
 
-    What is not given comes from `RIG_SEAT`, `RIG_WORKER`, `RIG_HOME`, `RIG_AUTOSTART` and
-    `RIG_TIMEOUT`. A refusal raises `RigError`.
+    What is not given comes from `RIG_SEAT`, `RIG_WORKER`, `RIG_TOKEN` or `RIG_TOKEN_FILE`,
+    `RIG_HOME`, `RIG_URL`, `RIG_CA_FILE`, `RIG_AUTOSTART` and `RIG_TIMEOUT`.
+    A refusal raises `RigError`.
     """
 
     def __init__(
@@ -25,11 +26,15 @@ class Client(Groups[Blocking]):
         worker: str | None = None,
         token: str | None = None,
         home: str | os.PathLike[str] | None = None,
+        url: str | None = None,
+        ca_file: str | os.PathLike[str] | None = None,
         autostart: bool | None = None,
         timeout: float | None = None,
     ) -> None:
         super().__init__(self.call)
-        self.endpoint = Endpoint(home, autostart=autostart, timeout=timeout)
+        self.endpoint = Endpoint(
+            home, url=url, ca_file=ca_file, autostart=autostart, timeout=timeout
+        )
         self.headers = wire.identity_headers(seat, worker, token=token)
         self._idle: list[Transport] = []
 
@@ -37,11 +42,15 @@ class Client(Groups[Blocking]):
         try:
             transport = self._idle.pop()
         except IndexError:
-            transport = Transport(self.endpoint, self.headers)
+            transport = self.transport()
         try:
             return session.call(transport, op, request)
         finally:
             self._idle.append(transport)
+
+    def transport(self) -> Transport:
+        """A transport of the caller's own, for `rigctl.streams`."""
+        return Transport(self.endpoint, self.headers)
 
     def close(self) -> None:
         while self._idle:

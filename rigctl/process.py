@@ -17,7 +17,7 @@ from rigctl.home import Home
 START_WITHIN = 120  # it may have a store to migrate
 STOP_WITHIN = 10
 # The daemon serves everyone, so it must not take on the identity of whoever started it.
-CALLER_VARIABLES = ("RIG_SEAT", "RIG_WORKER", "RIG_ITEM", "RIG_TOKEN", "RIG_TOKEN_FILE")
+CALLER_VARIABLES = ("RIG_SEAT", "RIG_WORKER", "RIG_ITEM", "RIG_TOKEN", "RIG_TOKEN_FILE", "RIG_URL")
 
 
 def lock_holder(home: Home) -> int | None:

@@ -15,22 +15,35 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from http.client import HTTPConnection
 
+    from rigctl.remote import Remote
+
 RETRY_FOR = 10.0
 STOPPING = b'{"error":{"code":"stopping"'
 
 
 class Endpoint:
-    """Where the daemon is, how long to wait for it, and whether to start it."""
+    """Where the daemon is, how long to wait for it, and whether to start it.
+
+    `RIG_URL` names a remote daemon, and applies unless a `home` is given.
+    """
 
     def __init__(
         self,
         home: str | os.PathLike[str] | None = None,
         *,
+        url: str | None = None,
+        ca_file: str | os.PathLike[str] | None = None,
         autostart: bool | None = None,
         timeout: float | None = None,
     ) -> None:
         self.home = Home(home)
-        self.socket = self.home.socket()
+        self.remote: Remote | None = None
+        url = url or (None if home else os.environ.get("RIG_URL"))
+        if url:
+            from rigctl import remote
+
+            self.remote = remote.Remote(url, ca_file)
+        self.place = self.remote.url if self.remote else self.home.socket()
         self.autostart = os.environ.get("RIG_AUTOSTART") != "0" if autostart is None else autostart
         self.retry_for = RETRY_FOR
         try:
@@ -43,6 +56,11 @@ class Endpoint:
     def allowance(self, size: int, patience: float) -> float:
         """Seconds to wait for the reply to a request of this many bytes."""
         return self.timeout * (1 + size / (4 << 20)) + patience
+
+
+def must_resend(status: int, reply: bytes) -> bool:
+    """Whether a reply says that the daemon is stopping, or that a proxy has lost it."""
+    return status in (502, 504) or (status == 503 and reply.startswith(STOPPING))
 
 
 class Attempts:
@@ -69,19 +87,16 @@ class Attempts:
         if isinstance(error, TimeoutError):
             raise not_responding("it did not answer in time, and a write may yet take effect")
         if not absent and not isinstance(error, ConnectionError | BlockingIOError):
-            raise Unavailable("unavailable", f"cannot reach {endpoint.socket}: {error}")
+            raise self._unreachable(error)
         self._sent = self._sent or not absent
-        if absent and not (endpoint.autostart or self._sent):
-            raise not_running(endpoint.home)
+        autostart = endpoint.autostart and not endpoint.remote
+        if absent and not (autostart or self._sent):
+            raise self._unreachable(error) if endpoint.remote else not_running(endpoint.home)
         if now >= self._give_up_at:
             if absent and not self._sent:
                 raise not_responding("it holds its lock but takes no connections")
-            raise Unavailable(
-                "reply_lost",
-                "the daemon went away before it answered, so a write may or may not be stored",
-                "look before you repeat it: rigctl queue list -a",
-            )
-        if absent and endpoint.autostart:
+            raise self.reply_lost()
+        if absent and autostart:
             from rigctl.process import start
 
             if start(endpoint.home):
@@ -90,6 +105,19 @@ class Attempts:
                 return
         time.sleep(self._pause)
         self._pause = min(self._pause * 2, 0.25)
+
+    def reply_lost(self) -> Unavailable:
+        return Unavailable(
+            "reply_lost",
+            "the daemon went away before it answered, so a write may or may not be stored",
+            "look before you repeat it: rigctl queue list -a",
+        )
+
+    def _unreachable(self, error: OSError) -> Unavailable:
+        endpoint = self._endpoint
+        if endpoint.remote:
+            return endpoint.remote.unreachable(error)
+        return Unavailable("unavailable", f"cannot reach {endpoint.place}: {error}")
 
 
 def not_running(home: Home) -> Unavailable:
@@ -110,10 +138,10 @@ def _sandboxed(endpoint: Endpoint, error: OSError) -> Unavailable:
     from errno import EPERM
 
     if error.errno != EPERM:
-        return Unavailable("unavailable", f"you may not open {endpoint.socket}", "check RIG_HOME")
+        return Unavailable("unavailable", f"you may not open {endpoint.place}", "check RIG_HOME")
     return Unavailable(
         "sandboxed",
-        f"blocked by a sandbox: this process may not connect to {endpoint.socket}",
+        f"blocked by a sandbox: this process may not connect to {endpoint.place}",
         "use the MCP server (rigctl mcp), which runs outside it, or allow that socket",
     )
 
@@ -128,14 +156,16 @@ class Transport:
         lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
         self._head = f"Host: rigd\r\nContent-Type: application/json\r\n{lines}".encode()
         self._socket: _socket.socket | None = None
+        self._http: HTTPConnection | None = None
 
     def post(self, name: str, body: bytes, patience: float = 0) -> tuple[int, bytes]:
         """Call an operation, and return the reply's status and body."""
         attempts = Attempts(self.endpoint)
+        exchange = self._exchange_remotely if self.endpoint.remote else self._exchange
         while True:
             try:
-                status, reply = self._exchange(name, body, patience)
-                if status == 503 and reply.startswith(STOPPING):
+                status, reply = exchange(name, body, patience)
+                if status != 200 and must_resend(status, reply):
                     raise ConnectionResetError
                 return status, reply
             except BaseException as error:
@@ -148,7 +178,7 @@ class Transport:
         connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
         try:
             connection.settimeout(self.endpoint.timeout)
-            connection.connect(self.endpoint.socket)
+            connection.connect(self.endpoint.place)
         except OSError:
             connection.close()
             raise
@@ -165,33 +195,45 @@ class Transport:
         first, *lines = received[:end].decode("latin-1").lower().split("\r\n")
         headers = dict(line.split(": ", 1) for line in lines if ": " in line)
         if not first.startswith("http/1.") or "content-length" not in headers:
-            raise RigError("bad_reply", f"what listens on {self.endpoint.socket} is not rigd")
+            raise RigError("bad_reply", f"what listens on {self.endpoint.place} is not rigd")
         while len(received) < end + 4 + int(headers["content-length"]):
             received += _receive(connection)
         self.daemon_version = headers.get("rig-version")
         return int(first.split()[1]), bytes(received[end + 4 :])
 
-    def stream_connection(self) -> "HTTPConnection":
-        """A new connection for a streamed request or reply. Send `headers` with the request."""
+    def _exchange_remotely(self, name: str, body: bytes, patience: float) -> tuple[int, bytes]:
+        from http.client import HTTPException
+
+        from rigctl.remote import as_failure
+
+        try:
+            if self._http is None or self._http.sock is None:
+                self._http = self.connect()
+            self._http.sock.settimeout(self.endpoint.allowance(len(body), patience))
+            headers = self.headers | {"Content-Type": "application/json"}
+            self._http.request("POST", f"/v1/{name}", body, headers)
+            response = self._http.getresponse()
+            self.daemon_version = response.getheader("Rig-Version")
+            return response.status, response.read()
+        except (OSError, HTTPException) as error:
+            raise as_failure(error, self.endpoint.place) from None
+
+    def connect(self) -> "HTTPConnection":
+        """One try at a new connection. `rigctl.streams` makes requests on these."""
+        if self.endpoint.remote:
+            return self.endpoint.remote.connect(self.endpoint.timeout)
         from http.client import HTTPConnection
         from socket import socket
 
-        attempts = Attempts(self.endpoint)
-        while True:
-            try:
-                connected = socket(fileno=self._connect().detach())
-                break
-            except OSError as error:
-                attempts.after(error)
         connection = HTTPConnection("rigd")
-        connected.settimeout(None)
-        connection.sock = connected
+        connection.sock = socket(fileno=self._connect().detach())
         return connection
 
     def close(self) -> None:
-        if self._socket:
-            self._socket.close()
-            self._socket = None
+        for connection in (self._socket, self._http):
+            if connection:
+                connection.close()
+        self._socket = self._http = None
 
 
 def _receive(connection: _socket.socket) -> bytes:
