@@ -5,7 +5,8 @@ list parameter's entries, with one column, `value`. Engines raise `Unavailable` 
 a retry may cure.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct
@@ -15,6 +16,11 @@ from rigd.model.head import Head
 Row = tuple[Any, ...]
 Params = Mapping[str, Any]
 Query = tuple[str, Params]
+Read = Callable[[str, Params], Awaitable[list[Row]]]
+# Given other daemons' topics, or None if some may have been missed.
+Hear = Callable[[Collection[str] | None], None]
+
+SOONER = "sooner"  # the topic of another daemon's commit that brought the next due time closer
 
 
 class Write(Struct):
@@ -35,6 +41,7 @@ class Locked(Struct):
     head: Head
     now: int | None  # the database's time, where daemons share one
     results: list[list[Row]]
+    alone: bool = True  # whether no other daemon was running when this one started
 
 
 class Session(Protocol):
@@ -54,8 +61,8 @@ class Engine(Protocol):
     shared: bool  # whether other daemons may write too
     description: str  # safe to show: no password
 
-    async def open(self, hear: Callable[[Collection[str] | None], None]) -> None:
-        """Connect and migrate. `hear` gets other daemons' topics, or None if some were missed."""
+    async def open(self, hear: Hear) -> None:
+        """Connect and migrate."""
 
     async def close(self) -> None: ...
 
@@ -70,3 +77,6 @@ class Engine(Protocol):
 
     async def read_named(self, sql: str, params: Params) -> tuple[list[str], list[Row]]:
         """Like `read`, with the columns' names."""
+
+    def snapshot(self) -> AbstractAsyncContextManager[Read]:
+        """A way to `read` one unchanging state, on a connection of its own."""

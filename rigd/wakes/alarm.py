@@ -1,5 +1,7 @@
 """The alarm clock. Due times are rows; APScheduler only says when to go and look at them."""
 
+import asyncio
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
@@ -8,6 +10,7 @@ from rigctl.errors import RigError
 from rigd.config import Config
 from rigd.domain.tick import alarm_at
 from rigd.model.head import Head
+from rigd.store.engine import SOONER
 from rigd.store.store import Store
 
 RETRY = 1000
@@ -19,12 +22,17 @@ class Alarm:
         self._config = config
         self._scheduler = AsyncIOScheduler(timezone=UTC)
         self._set_for: int | None = None
+        self._following: asyncio.Task[None] | None = None
 
     def start(self) -> None:
         self._scheduler.start()
         self._store.after_commit.append(self.follow)
+        if self._store.engine.shared:
+            self._following = asyncio.create_task(self._follow_others())
 
     def stop(self) -> None:
+        if self._following:
+            self._following.cancel()
         self._store.after_commit.remove(self.follow)
         self._scheduler.shutdown(wait=False)
 
@@ -33,6 +41,12 @@ class Alarm:
         at = alarm_at(head, self._config)
         if at is not None and (self._set_for is None or at < self._set_for):
             self._set(at)
+
+    async def _follow_others(self) -> None:
+        """Every daemon sets every alarm, so none dies with the daemon that took the request."""
+        with suppress(RigError), self._store.hub.listen(SOONER) as bell:
+            while await bell.wait():
+                await self._look()
 
     def _set(self, at: int) -> None:
         self._set_for = at
@@ -49,6 +63,9 @@ class Alarm:
 
     async def _ring(self) -> None:
         self._set_for = None
+        await self._look()
+
+    async def _look(self) -> None:
         try:
             await self._store.writer.write(lambda tx: None)  # each batch starts with what is due
         except RigError:

@@ -12,25 +12,25 @@ from psycopg.conninfo import conninfo_to_dict
 
 from rigctl.errors import Invalid, Unavailable
 
-# The URL may override these. With them, a peer that vanishes is noticed within half a minute.
+# The URL may override these. With them, a peer that vanishes is noticed within 15 seconds.
 DEFAULTS = {
     "application_name": "rigd",
     "connect_timeout": "5",
-    "keepalives_idle": "10",
-    "keepalives_interval": "5",
+    "keepalives_idle": "6",
+    "keepalives_interval": "3",
     "keepalives_count": "3",
-    "tcp_user_timeout": "25000",
+    "tcp_user_timeout": "15000",
     "target_session_attrs": "read-write",
 }
 SETTINGS = """
 SET standard_conforming_strings = on;
 SET default_transaction_isolation = 'read committed';
 SET jit = off;
-SET tcp_keepalives_idle = 10;
-SET tcp_keepalives_interval = 5;
+SET idle_session_timeout = 0;
+SET tcp_keepalives_idle = 6;
+SET tcp_keepalives_interval = 3;
 SET tcp_keepalives_count = 3;
 """
-CURABLE = (psycopg.OperationalError, errors.ReadOnlySqlTransaction, errors.InsufficientPrivilege)
 
 
 class NumberLoader(Loader):
@@ -111,7 +111,12 @@ class Database:
             raise self.trouble("is corrupt", error, hint, "store_corrupt") from None
         except errors.LockNotAvailable as error:
             raise self.trouble("is locked by another program", error, "try again") from None
-        except (*CURABLE, errors.IdleInTransactionSessionTimeout) as error:
+        except errors.IdleInTransactionSessionTimeout as error:
+            raise self.trouble("took its lock back from this daemon", error, "try again") from None
+        except (errors.InsufficientPrivilege, errors.ReadOnlySqlTransaction) as error:
+            hint = "make the URL's role the owner of the database, on the primary server"
+            raise self.trouble("cannot be written", error, hint) from None
+        except psycopg.OperationalError as error:
             hint = "check that PostgreSQL is running, and that the database URL is right"
             raise self.trouble("cannot be used", error, hint) from None
 
