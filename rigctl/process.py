@@ -9,11 +9,14 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
 
-from rigctl.errors import Unavailable, kind_of
+from rigctl.errors import Conflict, Unavailable, kind_of
 from rigctl.home import Home
 
+RIGD = (sys.executable, "-P", "-m", "rigd")
 START_WITHIN = 120  # it may have a store to migrate
 STOP_WITHIN = 10
 # The daemon serves everyone, so it must not take on the identity of whoever started it.
@@ -33,29 +36,58 @@ def lock_holder(home: Home) -> int | None:
     return None
 
 
+@contextmanager
+def turn_to_start(home: Home) -> Iterator[None]:
+    """While this is held, no other client starts a daemon."""
+    with open(home.file("start.lock"), "w") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        yield
+
+
 def start(home: Home) -> bool:
     """Start a daemon and wait until it serves. Returns False if there is one already."""
     home.create()
     try:
-        with open(home.file("start.lock"), "w") as turn:
-            fcntl.flock(turn, fcntl.LOCK_EX)  # of many first commands, one starts it
+        with turn_to_start(home):  # of many first commands, one starts it
             return lock_holder(home) is None and _spawn(home)
     except OSError as error:
         raise Unavailable("start_failed", f"cannot start the daemon: {error}") from error
 
 
+def _environment(home: Home) -> dict[str, str]:
+    inherited = {k: v for k, v in os.environ.items() if k not in CALLER_VARIABLES}
+    return inherited | {"RIG_HOME": home.path}
+
+
+def _outcome(report: bytes) -> Any:
+    outcome = json.loads(report)
+    if "error" in outcome:
+        raise kind_of(outcome["status"])(**outcome["error"])
+    return outcome
+
+
+def ask_rigd(home: Home, *arguments: str) -> Any:
+    """Run a command of `rigd` that needs no daemon, and return its JSON."""
+    done = subprocess.run(
+        [*RIGD, *arguments, "--json"], capture_output=True, env=_environment(home)
+    )
+    if not done.stdout:
+        cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise Unavailable("unavailable", f"rigd {arguments[0]} failed: {cause}")
+    return _outcome(done.stdout)
+
+
 def _spawn(home: Home) -> bool:
-    environment = {k: v for k, v in os.environ.items() if k not in CALLER_VARIABLES}
     reading, writing = os.pipe()
     with open(reading, "rb") as ready:
         with open(writing, "wb"), open(home.log, "ab") as log:
             daemon = subprocess.Popen(
-                [sys.executable, "-P", "-m", "rigd", "run", "--ready-fd", str(writing)],
+                [*RIGD, "run", "--ready-fd", str(writing)],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 cwd=home.path,
-                env=environment | {"RIG_HOME": home.path},
+                env=_environment(home),
                 pass_fds=[writing],
                 start_new_session=True,
             )
@@ -65,10 +97,11 @@ def _spawn(home: Home) -> bool:
         report = ready.read() if watch.poll(START_WITHIN * 1000) else b""
     if not report:
         raise Unavailable("start_failed", "the daemon did not start", "rigctl daemon logs")
-    outcome = json.loads(report)
-    if "error" in outcome and outcome["error"]["code"] != "already_running":
-        raise kind_of(outcome["status"])(**outcome["error"])
-    return "error" not in outcome
+    try:
+        _outcome(report)
+    except Conflict:  # one was started by hand meanwhile
+        return False
+    return True
 
 
 def stop(home: Home) -> int | None:

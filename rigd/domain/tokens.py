@@ -103,22 +103,22 @@ def revoke(tx: Tx, request: RevokeToken) -> TokenReply:
         require_controller(caller, f"revoke {token.id}")
         raise Denied("out_of_scope", f"it takes an admin token to revoke {token.id}")
     for ending in (token, *tx.find(Token, "lent_by = :id ORDER BY no", id=token.id)):
-        _end(tx, ending, "revoked")
+        end(tx, ending, "revoked")
     return TokenReply(shown(token, state_of(token, None, tx.now)))
 
 
 def revoke_all(tx: Tx, seat: str) -> None:
     """A seat that returns from retirement must not bring its old tokens back."""
     for token in tx.find(Token, "seat = :seat ORDER BY no", seat=seat):
-        _end(tx, token, "revoked")
+        end(tx, token, "revoked")
 
 
 @on_due(Token)
 def expire(tx: Tx, token: Token) -> None:
-    _end(tx, token, "expired")
+    end(tx, token, "expired")
 
 
-def _end(tx: Tx, token: Token, state: str) -> None:
+def end(tx: Tx, token: Token, state: str) -> None:
     if token.state == "active":
         tx.change(token, state, {"state": state})
         tx.wake(TOKENS)

@@ -19,6 +19,7 @@ from rigd.model.caller import Caller, Credentials
 from rigd.model.item import Item
 from rigd.model.roster import Roster
 from rigd.queries.bearers import Bearers
+from rigd.queries.traffic import Traffic
 from rigd.store.store import Store
 from rigd.store.tx import Tx
 from rigd.store.writer import Job
@@ -38,6 +39,7 @@ class Service:
         self.config = config
         self.store = store
         self.url: str | None = None  # where it serves remote seats
+        self.traffic = Traffic()
         self.bearers = Bearers(store)
         self.on_stop = AsyncExitStack()  # unwound before the store closes
         self._parts: dict[Any, Any] = {}

@@ -1,5 +1,7 @@
 """The HTTP application: every module of this package that has `routes`, and every operation."""
 
+from time import perf_counter
+
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
@@ -17,8 +19,9 @@ TOKENS_ONLY = web.AppKey("tokens_only", bool)
 
 @web.middleware
 async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
+    app, began = request.app, perf_counter()
     try:
-        if "Authorization" in request.headers or request.app[TOKENS_ONLY]:
+        if "Authorization" in request.headers or app[TOKENS_ONLY]:
             return await with_token(request, handler)
         return await handler(request)
     except RigError as error:
@@ -36,6 +39,9 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
         raise
     except Exception as error:
         return _failure(internal_error(error), request)
+    finally:
+        if resource := request.match_info.route.resource:
+            app[SERVICE].traffic.served(resource.canonical, perf_counter() - began)
 
 
 def _failure(error: RigError, request: web.Request) -> web.Response:

@@ -61,6 +61,7 @@ def json_reply(body: bytes, status: int = 200) -> web.Response:
 
 
 def error_body(error: RigError, request: web.Request) -> bytes:
+    request.app[SERVICE].traffic.errors[error.code] += 1
     reply = error.as_json()
     theirs = request.headers.get("Rig-Version", __version__)
     unknown = error.code == "unknown_operation" or "unknown field" in error.message
