@@ -2,12 +2,13 @@
 
 from typing import Any
 
+import click
 from msgspec import json
 
 from rigctl.api.base import Page
 from rigctl.api.item import Item, ItemReply, ItemSummary, Transition, Waiting
-from rigctl.api.queue import Claimed, Created, HandedOff, QueueApi
-from rigctl.cli.commands import shows
+from rigctl.api.queue import Claimed, Created, HandedOff, QueueApi, Resolve
+from rigctl.cli.commands import Cli, runs, shows
 from rigctl.cli.text import ago, facts, local, one_line, say, short, table
 
 
@@ -37,6 +38,20 @@ def status(item: Item) -> str:
 )
 def show_moved(reply: ItemReply) -> None:
     say(status(reply.item))
+
+
+@runs(QueueApi.resolve, optional=("id", "decision"))
+def resolve(cli: Cli, fields: dict[str, Any]) -> None:
+    if fields.keys() <= {"rig"}:
+        from rigctl.cli.questions import walk
+
+        walk(cli, fields.get("rig"))
+    elif "id" not in fields:
+        raise click.UsageError("missing argument 'ID'")
+    elif "decision" not in fields:
+        raise click.UsageError("missing option --decision (or --decision-file)")
+    else:
+        cli.run(QueueApi.resolve, Resolve(**fields))
 
 
 @shows(QueueApi.create)

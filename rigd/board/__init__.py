@@ -1,1 +1,1 @@
-"""The web board."""
+"""The web board. `site` and its libraries are imported only once a person asks for it."""

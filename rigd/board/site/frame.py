@@ -1,0 +1,54 @@
+"""What surrounds every page: who is looking, and how much needs them."""
+
+from typing import Any
+
+from aiohttp import web
+from msgspec import Struct
+
+from rigd.board.site.render import html
+from rigd.board.site.visit import Record, Visit
+from rigd.model.seat import HUMAN
+from rigd.model.times import moment
+
+MOST = 1000
+
+
+class Attention(Struct):
+    """Rows of the views `escalations` and `stuck`, over every rig."""
+
+    mine: list[Record]
+    others: list[Record]
+    stuck: list[Record]
+    truncated: bool
+
+    @property
+    def count(self) -> str:
+        total = len(self.mine) + len(self.stuck)
+        return f"{total}+" if self.truncated else str(total or "")
+
+
+async def attention_of(visit: Visit) -> Attention:
+    asked, stuck = await visit.view("escalations", MOST), await visit.view("stuck", MOST)
+    me = (visit.cx.caller.seat, HUMAN)  # what is asked of `human` is for whoever is there
+    questions = {row["id"] for row in asked.rows}
+    return Attention(
+        [row for row in asked.rows if row["person"] in me],
+        [row for row in asked.rows if row["person"] not in me],
+        [row for row in stuck.rows if row["id"] not in questions],
+        asked.truncated or stuck.truncated,
+    )
+
+
+async def page(visit: Visit, template: str, **values: Any) -> web.Response:
+    cx = visit.cx
+    frame = {
+        "base": visit.base,
+        "now": moment(cx.store.now()),
+        "me": cx.caller.seat,
+        "seats": [seat for _, seat in sorted(cx.roster.seats.items()) if not seat.retired_to],
+        "rigs": cx.roster.rigs(),
+        "tiers": list(cx.config.deadlines),
+        "asked": dict(visit.request.query),
+        "attention": values.get("attention") or await attention_of(visit),
+    }
+    return await html(template, frame | values)
