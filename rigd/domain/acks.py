@@ -7,7 +7,7 @@ from rigd.domain.identity import require_person
 from rigd.domain.lifecycle import NO_RUNG, linked, load, mark, reschedule
 from rigd.domain.rules import rule
 from rigd.model import ids
-from rigd.model.item import Item
+from rigd.model.item import READY, Item
 from rigd.model.seat import Notice
 from rigd.store.tx import Tx
 
@@ -17,6 +17,10 @@ NUMBERED = f"no IN (SELECT value FROM each(:nos)) AND {MINE}"
 
 def _row_of(tx: Tx, notice: Notice) -> Item | None:
     return linked(tx, notice.subject) if notice.subject.startswith("qitem-") else None
+
+
+def _is_offered_to(item: Item, seat: str) -> bool:
+    return item.lane == READY and item.destination == seat
 
 
 @rule(NoticeApi.confirm)
@@ -29,7 +33,7 @@ def confirm(tx: Tx, request: Confirm) -> Counted:
         elif tx.caller.auth != "unnamed":  # a script's reading is not the person's
             tx.touch(notice, delivered_at=tx.now)
             item = _row_of(tx, notice)
-            if item and item.destination == notice.seat and item.delivered_at is None:
+            if item and _is_offered_to(item, notice.seat) and item.delivered_at is None:
                 tx.touch(item, delivered_at=tx.now)
     return Counted(len(shown))
 
@@ -76,7 +80,7 @@ def _acknowledged(tx: Tx, item: Item, seat: str) -> None:
     tx.touch(item, told=" ".join(told) or None)
     if item.closed_at is not None:
         return
-    if seat == item.destination:
+    if _is_offered_to(item, seat):
         tx.touch(item, acked_at=tx.now, delivered_at=item.delivered_at or tx.now)
     if ownership.is_holder(tx, item):
         claims.show_life(tx, item)

@@ -2,14 +2,16 @@
 
 from rigctl.durations import spell
 from rigd.domain import notices, present, schedule, waits
-from rigd.domain.lifecycle import mark, reschedule
+from rigd.domain.lifecycle import NO_RUNG, mark, reschedule
 from rigd.domain.notices import clip
 from rigd.model.item import Item
 from rigd.model.seat import Presence
 from rigd.store.tx import Tx
 
-# What is wrong, and what the owner and then anyone else can do about it.
 REROUTE = "rigctl queue fallback {id} --destination SEAT"
+RESOLVE = "rigctl queue resolve {id} --decision …"
+NOTE = "find out why, and say so with rigctl queue update {id} --note TEXT"
+# What is wrong, and what the owner and then anyone else can do about it.
 TROUBLES = {
     "unclaimed": ("has waited {span} for {owner} to claim it", "rigctl queue claim {id}", REROUTE),
     "silent": ("has had no sign of {owner} for {span}", "rigctl queue heartbeat {id}", REROUTE),
@@ -44,13 +46,23 @@ def climb(tx: Tx, item: Item) -> None:
     if trouble == "undecided":
         waits.ask_person(tx, item, "reminder")
         return
+    kind = "reminder" if target == item.owner else "stuck"
+    notices.ask(tx, target, kind, item, _complaint(tx, item, trouble, target))
+
+
+def _complaint(tx: Tx, item: Item, trouble: str, target: str) -> str:
     what, own_remedy, remedy = TROUBLES[trouble]
+    is_person = tx.roster[target].kind == "human"
     if target == item.owner:
-        remedy = "rigctl queue resolve {id} --decision …" if seat_kind == "human" else own_remedy
+        remedy = RESOLVE if is_person and trouble == "unclaimed" else own_remedy
+    elif not is_person and (target != item.source or trouble == "lapsed"):
+        remedy = NOTE  # the other remedies are not this seat's to use
     words = {"id": item.short, "owner": item.owner, "span": spell(tx.now - (item.seen_at or 0))}
     text = f"{item.short} ({clip(item.summary, 80)}) {what.format(**words)}."
-    kind = "reminder" if target == item.owner else "stuck"
-    notices.ask(tx, target, kind, item, f"{text} Next: {remedy.format(**words)}")
+    if target == item.owner:  # this takes the place of a notice that it may never have read
+        said = ("Decided", item.decision), ("Continue", item.continuation)
+        text += "".join(f" {label}: {clip(each, 500)}." for label, each in said if each)
+    return f"{text} Next: {remedy.format(**words)}"
 
 
 def _queues_behind_moving_work(tx: Tx, item: Item) -> bool:
@@ -60,6 +72,7 @@ def _queues_behind_moving_work(tx: Tx, item: Item) -> bool:
     if not moved_at or moved_at + tx.config.ladder_for(item.tier)[0] <= tx.now:
         return False
     if item.rung:
-        mark(tx, item, "revived", {"rung": 0, "rung_at": None})
+        mark(tx, item, "revived", NO_RUNG)
+        notices.settle(tx, item, but=item.destination)
     reschedule(tx, item, seen_at=moved_at)
     return True

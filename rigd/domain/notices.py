@@ -1,10 +1,17 @@
 """Telling seats things, in the transaction that caused them."""
 
-from rigd.model.item import Item
+from rigd.model.item import READY, Item
 from rigd.model.seat import Notice, Presence
 from rigd.store.tx import Tx
 
 ALL_NOTICES = "notices"  # the topic of every new notice, whoever it is for
+TO_PEOPLE = "notices to people"
+RUNG_KINDS = ("reminder", "stuck")  # what the ladder sends to a row's owner, and to others
+# Notices to `:seat` that ask for action on something other than a row that is its to move.
+ALARMS = """seat = :seat AND action = 1 AND NOT EXISTS (
+    SELECT 1 FROM item WHERE item.id = notice.subject AND closed_at IS NULL
+        AND notice.seat IN (destination, holder, blocked_on)
+)"""
 
 
 def topic(seat: str) -> str:
@@ -62,6 +69,8 @@ def post(
     if not own:
         tx.wake(topic(seat))
         tx.wake(ALL_NOTICES)
+        if tx.roster[seat].kind == "human":
+            tx.wake(TO_PEOPLE)
     return seat
 
 
@@ -74,6 +83,11 @@ def ask(
     told = post(tx, seat, kind, item.id, text, action=True, rank=item.rank, even_self=even_self)
     if told and told not in (item.told or "").split():
         tx.touch(item, told=f"{item.told} {told}" if item.told else told)
+    if item.lane == READY and told == item.destination and kind not in RUNG_KINDS:
+        # Each offer starts the row's trail again. A seat knows of what it did itself.
+        knows_at = tx.now if told == tx.caller.seat and not even_self else None
+        if (item.delivered_at, item.acked_at) != (knows_at, None):
+            tx.touch(item, delivered_at=knows_at, acked_at=None)
 
 
 def inform(tx: Tx, seat: str, kind: str, item: Item, text: str) -> None:
@@ -88,12 +102,12 @@ def _is_someone_else(tx: Tx, item: Item) -> bool:
     return item.holder == caller.seat and item.worker != caller.worker
 
 
-def settle(tx: Tx, item: Item) -> None:
+def settle(tx: Tx, item: Item, *, but: str | None = None) -> None:
     """The row has moved, which answers all that was asked about it, except a person's question."""
     if item.told:
         kept = None
         for seat in item.told.split():
-            if item.wait_kind == "person" and seat == item.blocked_on:
+            if seat == (item.blocked_on if item.wait_kind == "person" else but):
                 kept = seat
             else:
                 tx.drop(Notice, notice_id(item.id, seat))

@@ -32,12 +32,12 @@ def trouble(item: Item, seat_kind: str) -> str | None:
         return None if seat_kind == "pool" else "unclaimed"  # a pool climbs as one
     if item.lane == WORKING:
         return "lapsed" if item.lapsed else "overdue" if item.overdue else "silent"
+    if item.wait_kind == "person":
+        return "undecided"
     if item.failed_gates:
         return "failed-dependency"
     if item.state == "awaiting-runtime":
         return "awaiting-runtime"
-    if item.wait_kind == "person":
-        return "undecided"
     if item.wait_kind == "external" and item.wake_at is None and item.told:
         return "unanswered"  # a watchdog's reminder is outstanding
     return None

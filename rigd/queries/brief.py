@@ -2,17 +2,21 @@
 
 from rigctl.api.notice import Brief, Briefing, NoticeApi
 from rigctl.durations import spell
-from rigd.domain import ownership
+from rigd.domain import notices, ownership, sessions
 from rigd.domain.notices import clip
 from rigd.domain.present import summary_of
 from rigd.model.item import PARKED, READY, WORKING, Item
+from rigd.model.route import AgentSession
 from rigd.queries.context import Context, handler
-from rigd.queries.notices import new_notices
+from rigd.queries.notices import new_notices, unread
 from rigd.queries.seats import loads
 
 SHOWN = 4
 # Bytes for each section. What an earlier one leaves unused passes to the next.
-HELD_ROOM, NEW_ROOM, READY_ROOM = 750, 550, 250
+HELD_ROOM, NEW_ROOM, READY_ROOM = 650, 500, 200
+HELD = "holder = :seat AND closed_at IS NULL"
+ASKS = "wait_kind = 'person' AND blocked_on = :seat"
+OWNED, ESCALATIONS = "rigctl queue list --owned", "rigctl view show escalations"
 
 
 class Sections:
@@ -39,14 +43,14 @@ class Sections:
         return count
 
 
-def _held(cx: Context, item: Item) -> str:
+def held_line(cx: Context, item: Item) -> str:
     if item.lane == PARKED:
-        state = f"blocked on {clip(str(item.blocked_on), 40)}"
+        state = f"blocked on {_cut(str(item.blocked_on), 40)}"
     else:
         left = (item.deadline or 0) - cx.store.now()
         state = f"due in {spell(left)}" if left > 0 else "overdue"
     if not ownership.holds(cx.caller, item, cx.roster[item.destination].kind):
-        state += f", held by worker {clip(item.worker or '(unnamed)', 20)}"
+        state += f", held by worker {_cut(item.worker or '(unnamed)', 20)}"
     elif item.displaced:
         state += f", attempt {item.attempt}"
     said = ("decided", item.decision), ("continue", item.continuation)
@@ -62,49 +66,63 @@ def _cut(text: str, size: int) -> str:
 @handler(NoticeApi.brief)
 async def brief(cx: Context, request: Brief) -> Briefing:
     seat, store = cx.caller.seat, cx.store
+    order = "ORDER BY coalesce(worker, '') <> :worker, lane, rank, updated_at DESC"
     held = await store.find(
         Item,
-        "no IN (SELECT no FROM item WHERE holder = :seat AND closed_at IS NULL ORDER BY "
-        "coalesce(worker, '') <> :worker, lane, rank, updated_at DESC LIMIT :n) "
-        "ORDER BY coalesce(worker, '') <> :worker, lane, rank, updated_at DESC",
+        f"no IN (SELECT no FROM item WHERE {HELD} {order} LIMIT {SHOWN * 2}) {order}",
         seat=seat,
         worker=cx.caller.worker or "",
-        n=SHOWN * 2,
     )
     first = f"destination = :seat AND lane = {READY} ORDER BY rank, no LIMIT {SHOWN * 2}"
     ready = await store.find(Item, first, seat=seat)
+    asks = await store.find(Item, f"{ASKS} ORDER BY blocked_at LIMIT {SHOWN * 2}", seat=seat)
     new = await new_notices(cx, SHOWN)
-    [(held_count, new_count)] = await store.rows(
-        "SELECT (SELECT count(*) FROM item WHERE holder = :seat AND closed_at IS NULL), "
-        "(SELECT count(*) FROM notice WHERE seat = :seat AND delivered_at = 0)",
-        seat=seat,
+    where, params = unread(cx.caller)
+    [(held_count, ask_count, new_count, open_count)] = await store.rows(
+        f"SELECT (SELECT count(*) FROM item WHERE {HELD}), "
+        f"(SELECT count(*) FROM item WHERE {ASKS}), (SELECT count(*) FROM notice WHERE {where}), "
+        f"(SELECT count(*) FROM notice WHERE {notices.ALARMS} AND delivered_at > 0)",
+        **params,
     )
     ready_count = (await loads(cx, [seat]))[seat][READY]
     await cx.roster_now()
 
-    worker = f" (worker {clip(cx.caller.worker, 40)})" if cx.caller.worker else ""
-    text = Sections(f"You are {seat}{worker}.")
-    owned = "rigctl queue list --owned"
-    text.add("Holding", [_held(cx, item) for item in held], held_count, HELD_ROOM, owned)
+    text = Sections(introduction(cx))
+    text.add("Holding", [held_line(cx, item) for item in held], held_count, HELD_ROOM, OWNED)
     shown = new[: text.add("New", [n.text for n in new], new_count, NEW_ROOM, "rigctl wait")]
     mentioned = {notice.subject for notice in shown}
-    offers = [f"{i.short} {_cut(i.summary, 80)}" for i in ready if i.id not in mentioned][:SHOWN]
-    unmentioned = ready_count - sum(item.id in mentioned for item in ready)
-    text.add("Also ready" if mentioned else "Ready", offers, unmentioned, READY_ROOM, owned)
-    text.lines.append(f"Next: {_next_step(cx, held, ready_count)}")
+
+    def add_rest(title: str, rows: list[Item], total: int, room: int, more: str) -> None:
+        rest = [f"{i.short} {_cut(summary_of(i), 80)}" for i in rows if i.id not in mentioned]
+        left = total - (len(rows) - len(rest))
+        text.add(title if left == total else f"Also {title.lower()}", rest[:SHOWN], left, room, more)
+
+    add_rest("To decide", asks, ask_count, 0, ESCALATIONS)
+    add_rest("Ready", ready, ready_count, READY_ROOM, OWNED)
+    if open_count:
+        text.lines.append(f"Read but not dealt with: {open_count}; see rigctl notice list")
+    text.lines.append(f"Next: {await _next_step(cx, held, ready_count)}")
     ids = [notice.no for notice in shown]
     return Briefing(seat, "\n".join(text.lines), held_count, ready_count, new_count, ids)
 
 
-def _next_step(cx: Context, held: list[Item], ready: int) -> str:
+def introduction(cx: Context) -> str:
+    worker = f" (worker {_cut(cx.caller.worker, 40)})" if cx.caller.worker else ""
+    return f"You are {cx.caller.seat}{worker}."
+
+
+async def _next_step(cx: Context, held: list[Item], ready: int) -> str:
     if cx.caller.kind == "human":
-        return "rigctl view show escalations"
+        return ESCALATIONS
     working = [item for item in held if item.lane == WORKING]
     for item in working:
         if ownership.holds(cx.caller, item, cx.roster[item.destination].kind):
             return f"rigctl queue show {item.short}, then complete, handoff or block it"
     if ready:
         return "rigctl queue claim --next"
+    for session in await cx.store.find(AgentSession, "id = :id", id=sessions.id_of(cx.caller)):
+        if session.pool:
+            return f"rigctl queue claim --next --from {session.pool}"
     if working:
         return f"if its worker is gone, rigctl queue claim {working[0].short} --takeover"
     return "rigctl wait"

@@ -1,14 +1,26 @@
 """Reading notices, and waiting for them."""
 
+from msgspec import json
+
 from rigctl.api import notice as api
 from rigctl.api.base import Page
 from rigctl.api.item import PRIORITIES
 from rigctl.api.notice import ListNotices, NoticeApi, Wait
 from rigctl.durations import milliseconds
 from rigd.domain import notices
+from rigd.model.caller import Caller
 from rigd.model.seat import Notice
 from rigd.model.times import maybe_moment, moment
 from rigd.queries.context import Context, countdown, cursor_numbers, handler, page
+
+NEW = "seat = :seat AND delivered_at = 0"
+# News of a claim is for the worker that holds it, or lost it. What the ladder sends is for any.
+ANOTHER_WORKERS = """
+SELECT 1 FROM item WHERE item.id = notice.subject AND CASE notice.kind
+    WHEN 'displaced' THEN replace(coalesce(displaced, ''), :pair, '') = coalesce(displaced, '')
+    ELSE holder = notice.seat AND coalesce(worker, '') <> :worker
+        AND notice.kind NOT IN ('reminder', 'stuck', 'outcome')
+END"""
 
 
 def shown(notice: Notice) -> api.Notice:
@@ -25,9 +37,21 @@ def shown(notice: Notice) -> api.Notice:
     )
 
 
-async def new_notices(cx: Context, limit: int) -> list[Notice]:
-    where = "seat = :seat AND delivered_at = 0 ORDER BY rank, no LIMIT :limit"
-    return await cx.store.find(Notice, where, seat=cx.caller.seat, limit=limit)
+def unread(caller: Caller) -> tuple[str, dict[str, str]]:
+    """The condition, and its parameters, for the notices that are new to this caller."""
+    if caller.worker is None:
+        return NEW, {"seat": caller.seat}
+    pair = json.encode([caller.seat, caller.worker]).decode()
+    params = {"seat": caller.seat, "worker": caller.worker, "pair": pair}
+    return f"{NEW} AND NOT EXISTS ({ANOTHER_WORKERS})", params
+
+
+async def new_notices(cx: Context, limit: int, subject: str | None = None) -> list[Notice]:
+    where, params = unread(cx.caller)
+    if subject:
+        where, params = f"{where} AND subject = :subject", params | {"subject": subject}
+    order = f"ORDER BY rank, no LIMIT {limit}"
+    return await cx.store.find(Notice, f"{where} {order}", **params)
 
 
 @handler(NoticeApi.wait)
