@@ -95,7 +95,9 @@ async def brief(cx: Context, request: Brief) -> Briefing:
     def add_rest(title: str, rows: list[Item], total: int, room: int, more: str) -> None:
         rest = [f"{i.short} {_cut(summary_of(i), 80)}" for i in rows if i.id not in mentioned]
         left = total - (len(rows) - len(rest))
-        text.add(title if left == total else f"Also {title.lower()}", rest[:SHOWN], left, room, more)
+        text.add(
+            title if left == total else f"Also {title.lower()}", rest[:SHOWN], left, room, more
+        )
 
     add_rest("To decide", asks, ask_count, 0, ESCALATIONS)
     add_rest("Ready", ready, ready_count, READY_ROOM, OWNED)

@@ -6,7 +6,6 @@ from rigctl.api.notice import Brief
 from rigctl.api.route import Hook, HookReply, RouteApi
 from rigd.domain import claims, notices, ownership, pool_ladder, pools, sessions
 from rigd.domain.lifecycle import linked
-from rigd.domain.notices import clip
 from rigd.model.item import READY, WORKING, Item
 from rigd.model.pool import Pool
 from rigd.model.route import AgentSession
@@ -37,8 +36,8 @@ async def hook(cx: Context, request: Hook) -> HookReply:
         await cx.write(sessions.begin)
         await _show_life(cx, only)
         return await _bearings(cx, only)
+    news = await _news(cx, only)  # first, as a sign of life withdraws a reminder, read or not
     await _show_life(cx, only)
-    news = await _news(cx, only)
     if request.event != "stop":
         return news
     state = f"notice {max(news.notices)}" if news.notices else None
@@ -110,17 +109,18 @@ async def _work_left(
     """What the worker has yet to do, and a name for that state that only progress changes."""
     seat = cx.caller.seat
     mine = await cx.store.rows(
-        f"SELECT id, summary FROM item WHERE {MINE} ORDER BY rank, no LIMIT {MOST}",
+        f"SELECT id FROM item WHERE {MINE} ORDER BY rank, no LIMIT {MOST}",
         seat=seat,
         worker=cx.caller.worker or "",
     )
     if mine:
-        id, summary = mine[0]
+        item = await cx.item(mine[0][0])
+        await cx.roster_now()
         text = (
-            f"rigd: {seat} still holds {id[-8:]} ({clip(summary)}). It stays open until "
-            "rigctl queue complete, handoff, fail or block is run on it."
+            f"rigd: {seat} still holds {brief.held_line(cx, item)}\n"
+            "It stays open until rigctl queue complete, handoff, fail or block is run on it."
         )
-        return HookReply(text), " ".join(["held", *(id for id, _ in mine)])
+        return HookReply(text), " ".join(["held", *(id for (id,) in mine)])
     if first := await _first_ready(cx, seat):
         text = f"rigd: {first[-8:]} is ready for {seat}. Next: rigctl queue claim --next"
         return HookReply(text), f"ready {first}"

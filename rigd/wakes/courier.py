@@ -73,7 +73,9 @@ async def ways(service: Service) -> list[Way]:
         seats = _seats(None if notify.desktop is True else notify.desktop, roster)
         found += [Way(DESKTOP, DESKTOP, seat, senders.to_desktop, off=off) for seat in seats]
     for name, route in notify.routes.items():
-        kind, send = ("webhook", senders.to_webhook) if route.url else ("command", senders.to_command)
+        kind, send = (
+            ("webhook", senders.to_webhook) if route.url else ("command", senders.to_command)
+        )
         for seat in _seats(route.seats, roster):
             found.append(Way(name, kind, seat, partial(send, route), route.action_only))
     for pane in await service.store.find(Pane, "host = :host", host=socket.gethostname()):
