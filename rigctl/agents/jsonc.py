@@ -36,10 +36,7 @@ def _next(bare: str, position: int) -> int:
 
 def _container(bare: str, path: Path) -> tuple[int, list[Member], int]:
     """Where the object or array at a path opens, its members, and where it closes."""
-    if path:
-        opening = _member(_container(bare, path[:-1])[1], path[-1]).value
-    else:
-        opening = _next(bare, 0)
+    opening = _member(_container(bare, path[:-1])[1], path[-1]).value if path else _next(bare, 0)
     members: list[Member] = []
     position = _next(bare, opening + 1)
     while bare[position] not in "]}":

@@ -176,8 +176,8 @@ async def serve(name: str | None, worker: str | None) -> None:
     )
     starting = asyncio.create_task(start_daemon())
     try:
-        async with stdio_server(stdout=output) as streams:
-            await server.run(*streams, server.create_initialization_options())
+        async with stdio_server(stdout=output) as (reading, writing):
+            await server.run(reading, writing, server.create_initialization_options())
     finally:
         await starting
         await seat.close()

@@ -40,7 +40,8 @@ def tmux_socket() -> str:
 
 @runs(RouteApi.attach)
 def attach(cli: Cli, fields: dict[str, Any]) -> None:
-    cli.run(RouteApi.attach, AttachPane(**{"socket": tmux_socket()} | fields))
+    fields.setdefault("socket", tmux_socket())
+    cli.run(RouteApi.attach, AttachPane(**fields))
 
 
 def attach_this_process(cli: Cli, seat: str) -> None:

@@ -83,7 +83,8 @@ async def _show_life(cx: Context, only: Item | None) -> None:
 async def _news(cx: Context, only: Item | None) -> HookReply:
     """New notices as one text. A flood of offers is only counted, as claiming finds them all."""
     found = await new_notices(cx, MOST, only.id if only else None)
-    lines, told, offers, room = [], [], 0, ROOM
+    lines: list[str] = []
+    told, offers, room = [], 0, ROOM
     for notice in found:
         is_offer = notice.kind == "assigned" and notice.action
         if not (is_offer and offers >= OFFERS_SHOWN):

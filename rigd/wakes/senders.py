@@ -107,7 +107,7 @@ async def to_command(route: Route, message: Message) -> None:
         "RIG_NOTIFY_TITLE": message.title,
         "RIG_NOTIFY_TEXT": message.text,
     }
-    program, *arguments = route.command or ()
+    program, *arguments = route.command or [""]
     command = [os.path.expanduser(program), *arguments]
     await _notify(command, json.encode(message) + b"\n", environment)
 
