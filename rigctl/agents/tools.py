@@ -38,7 +38,7 @@ OTHERS = {
     "queue": "unclaim heartbeat unblock cancel fallback requeue transitions whoami fanout tree "
     "check inbox-drop inbox-pending inbox-show inbox-absorb inbox-deny inbox-read outbox-list",
     "artifact": "get list",
-    "notice": "list",
+    "notice": "list trail",
     "pool": "status list add budget-add",
     "stream": "list show archive",
     "project": "lease-acquire lease-heartbeat lease-release classify",

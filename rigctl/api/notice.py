@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from rigctl.api import limits
 from rigctl.api.base import Api, Duration, Listing, Mode, Op, Page, Request, Write, doc
+from rigctl.api.item import RowId
 
 
 class Notice(Struct):
@@ -78,6 +79,30 @@ class Briefing(Struct):
     notices: list[int]
 
 
+class ShowTrail(Request):
+    """Show how far a row has got with its seat: stored, delivered, acknowledged, claimed."""
+
+    id: RowId
+
+
+class Trail(Struct):
+    """The times are those of the row's latest offer. A claim also acknowledges.
+
+    `reached` is the last step taken, and `outstanding` are the notices that ask for action on it.
+    """
+
+    item_id: str
+    destination: str
+    state: str
+    reached: str
+    stored_at: datetime
+    delivered_at: datetime | None
+    acknowledged_at: datetime | None
+    claimed_at: datetime | None
+    rung: int
+    outstanding: list[Notice]
+
+
 class NoticeApi(Api[Mode]):
     group = "notice"
 
@@ -86,3 +111,4 @@ class NoticeApi(Api[Mode]):
     confirm = Op(Confirm, Counted, command=False)
     ack = Op(Ack, Counted)
     brief = Op(Brief, Briefing)
+    trail = Op(ShowTrail, Trail)

@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from rigctl.api.base import Page
-from rigctl.api.notice import Brief, Briefing, Confirm, Counted, Notice, NoticeApi, Wait
+from rigctl.api.notice import Brief, Briefing, Confirm, Counted, Notice, NoticeApi, Trail, Wait
 from rigctl.cli.commands import Cli, runs, shows
-from rigctl.cli.text import one_line, say
+from rigctl.cli.text import ago, facts, one_line, say
 from rigctl.errors import Denied
 
 TIMED_OUT = 7
@@ -31,6 +31,25 @@ def show_acknowledged(reply: Counted) -> None:
 @shows(NoticeApi.brief)
 def show_brief(reply: Briefing) -> None:
     say(reply.text)
+
+
+@shows(NoticeApi.trail)
+def show_trail(trail: Trail) -> None:
+    say(f"{trail.item_id} {trail.state} for {trail.destination}")
+    told = [
+        f"{n.seat}: {n.kind}, {f'read {ago(n.delivered_at)}' if n.delivered_at else 'unread'}"
+        for n in trail.outstanding
+    ]
+    facts(
+        [
+            ("stored", trail.stored_at),
+            ("delivered", trail.delivered_at or "-"),
+            ("acknowledged", trail.acknowledged_at or "-"),
+            ("claimed", trail.claimed_at or "-"),
+            ("ladder", f"rung {trail.rung}" if trail.rung else None),
+            ("outstanding", "\n".join(told) or None),
+        ]
+    )
 
 
 def confirm(cli: Cli, ids: list[int]) -> None:

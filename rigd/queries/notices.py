@@ -5,7 +5,7 @@ from msgspec import json
 from rigctl.api import notice as api
 from rigctl.api.base import Page
 from rigctl.api.item import PRIORITIES
-from rigctl.api.notice import ListNotices, NoticeApi, Wait
+from rigctl.api.notice import ListNotices, NoticeApi, ShowTrail, Trail, Wait
 from rigctl.durations import milliseconds
 from rigd.domain import notices
 from rigd.model.caller import Caller
@@ -77,3 +77,26 @@ async def list_notices(cx: Context, request: ListNotices) -> Page[api.Notice]:
         limit=request.limit + 1,
     )
     return page(found, request, shown, lambda notice: (notice.rank, notice.no))
+
+
+@handler(NoticeApi.trail)
+async def trail(cx: Context, request: ShowTrail) -> Trail:
+    item = await cx.item(request.id)
+    steps = {
+        "delivered": item.delivered_at,
+        "acknowledged": item.acked_at or item.claimed_at,
+        "claimed": item.claimed_at,
+    }
+    ids = [notices.notice_id(item.id, seat) for seat in (item.told or "").split()]
+    among = "id IN (SELECT value FROM each(:ids)) ORDER BY no"
+    outstanding = await cx.store.find(Notice, among, ids=ids) if ids else []
+    return Trail(
+        item_id=item.id,
+        destination=item.destination,
+        state=item.state,
+        reached=next((step for step in reversed(steps) if steps[step]), "stored"),
+        stored_at=moment(item.created_at),
+        **{f"{step}_at": maybe_moment(at) for step, at in steps.items()},
+        rung=item.rung,
+        outstanding=[shown(notice) for notice in outstanding],
+    )
