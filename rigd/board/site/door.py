@@ -54,7 +54,7 @@ async def add_headers(request: web.Request, response: web.StreamResponse) -> Non
 
 def session_of(request: web.Request) -> Session:
     secret = request.cookies.get(COOKIE, "")
-    session = request.app[SESSIONS].find(request.match_info.get("session", ""), secret)
+    session = request.app[SESSIONS].find(request.path[1:].partition("/")[0], secret)
     if session is None:
         raise Unauthenticated("signed_out", "you are not signed in to the board", WAY_IN)
     return session
