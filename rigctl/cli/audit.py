@@ -1,0 +1,83 @@
+"""How audits are run and shown."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import Any
+
+import click
+
+from rigctl import session
+from rigctl.api.audit import AuditApi, ChainHead, GetHead, GetProgress, Verified, Verify
+from rigctl.cli.commands import Cli, runs, shows
+from rigctl.cli.text import one_line, say
+from rigctl.errors import Conflict, RigError
+from rigctl.transport import Transport
+
+
+@contextmanager
+def progress_bar(cli: Cli) -> Iterator[None]:
+    """On a terminal, show how far an audit has come once it has taken a moment."""
+    finished = threading.Event()
+    transport = Transport(cli.transport.endpoint, cli.transport.headers)
+
+    def watch() -> None:
+        if not sys.stderr.isatty() or finished.wait(0.5):
+            return
+        from rich.console import Console
+        from rich.progress import Progress
+
+        bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+        with bar, closing(transport), suppress(RigError):
+            task = bar.add_task("")
+            while not finished.wait(0.2):
+                now = session.call(transport, AuditApi.progress, GetProgress())
+                bar.update(task, description=now.step or "", completed=now.done, total=now.total)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        watcher.join()
+
+
+def counted(count: int, what: str) -> str:
+    return f"{count:,} {what}{'' if count == 1 else 's'}"
+
+
+@runs(AuditApi.verify)
+def verify(cli: Cli, fields: dict[str, Any]) -> None:
+    with progress_bar(cli):
+        reply = cli.call(AuditApi.verify, Verify(**fields))
+    cli.show(AuditApi.verify, reply)
+    if not reply.ok:
+        raise click.exceptions.Exit(Conflict.exit_code)
+
+
+@shows(AuditApi.verify)
+def show_verified(reply: Verified) -> None:
+    if reply.ok:
+        seen = [counted(reply.events, "event"), counted(reply.records, "record")]
+        seen += [counted(reply.artifacts, "artifact")] * bool(reply.artifacts)
+        seen += [counted(reply.redactions, "redaction")] * bool(reply.redactions)
+        say(f"Verified: {', '.join(seen)}. Head {reply.head}")
+        return
+    for problem in reply.problems:
+        say(one_line(problem.message))
+    only_state = all(problem.area == "state" for problem in reply.problems)
+    remedy = "rigctl audit rebuild" if only_state else "rigctl restore BACKUP"
+    say(f"Failed: {counted(reply.problem_count, 'problem')}. To repair the store: {remedy}")
+
+
+@runs(AuditApi.head)
+def head(cli: Cli, fields: dict[str, Any]) -> None:
+    cli.quiet = False  # the digest is all that it prints
+    cli.run(AuditApi.head, GetHead(**fields))
+
+
+@shows(AuditApi.head)
+def show_head(reply: ChainHead) -> None:
+    say(reply.digest)

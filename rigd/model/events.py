@@ -1,5 +1,6 @@
 """The event log: what an event holds, how it is chained, and how it changes a record."""
 
+from collections.abc import Collection, Iterable
 from hashlib import sha256
 from typing import Any
 
@@ -10,15 +11,23 @@ from rigd.model.record import NOUNS, Record
 VERSION = 1
 GENESIS = "0" * 64
 REMOVED = "null"  # the `changes` of an event that deletes its record
+NOTE = ""  # the name of an event's note among its parts; no field can have it
+REDACTED = "redacted"  # the kind of the event that accounts for erased parts
+MARK = "[redacted]"
 
 _encode = json.Encoder().encode
+
+
+def _digest(value: object) -> str:
+    return sha256(_encode(value)).hexdigest()
 
 
 class Event(Struct, gc=False):
     """One row of the `event` table. What is absent is stored as empty text.
 
     `changes` and `text` are JSON objects of the fields that the event sets on its record.
-    `salt`, `note` and `text` are covered only through `text_digest`, so they can be erased.
+    The note and each field of `text` are the event's parts. The chain covers them only through
+    `text_digest`, each with a salt of its own, so one can be erased but none can be rewritten.
     """
 
     seq: int
@@ -40,11 +49,44 @@ class Event(Struct, gc=False):
     note: str = ""
     text: str = ""
 
+    def parts(self) -> dict[str, Any]:
+        parts: dict[str, Any] = json.decode(self.text) if self.text else {}
+        if self.note:
+            parts[NOTE] = self.note
+        return parts
+
+    def _seals(self, parts: dict[str, Any]) -> dict[str, str]:
+        """The salt of each part, and the digest of each erased one.
+
+        Until a part is erased, `salt` is one random value from which the salts are derived.
+        """
+        if self.salt.startswith("{"):
+            return json.decode(self.salt, type=dict[str, str])
+        return {name: sha256((self.salt + name).encode()).hexdigest() for name in parts}
+
     def digest_of_text(self) -> str:
-        return sha256(_encode((self.salt, self.note, self.text))).hexdigest()
+        parts = self.parts()
+        digests = self._seals(parts)
+        for name, value in parts.items():
+            digests[name] = _digest((digests[name], value))
+        return _digest(sorted(digests.items()))
+
+    def erased(self) -> Collection[str]:
+        """The names of the parts that are gone."""
+        return self._seals({}).keys() - self.parts().keys() if self.salt[:1] == "{" else ()
+
+    def erase(self, names: Iterable[str]) -> None:
+        """Drop these parts and their salts, so that not even a right guess can be confirmed."""
+        parts = self.parts()
+        seals = self._seals(parts)
+        for name in names:
+            seals[name] = _digest((seals[name], parts.pop(name)))
+        self.salt = _encode(seals).decode()
+        self.note = parts.pop(NOTE, "")
+        self.text = _encode(parts).decode() if parts else ""
 
     def digest_after(self, previous: str) -> str:
-        return sha256(_encode((previous, structs.astuple(self)[:CHAINED]))).hexdigest()
+        return _digest((previous, structs.astuple(self)[:CHAINED]))
 
     def fields(self) -> dict[str, Any] | None:
         """What the event sets, or None if it removes its record."""
