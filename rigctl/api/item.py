@@ -34,6 +34,10 @@ Tier = Annotated[
 ]
 Tags = Annotated[list[str] | None, doc("Labels, separated by commas.", "words", limit=limits.TAGS)]
 EvidenceRef = Annotated[str | None, doc("Where to look: a path, a URL or a commit.")]
+Require = Annotated[
+    list[str] | None,
+    doc("An artifact that success needs: NAME[,sha256=HEX][,verifier=V][,verdict[=SEAT]]."),
+]
 
 
 class Move(Write, kw_only=True):
@@ -54,6 +58,23 @@ class Waiting(Struct):
     mover: str
     next_at: datetime | None
     then: str | None
+
+
+class Requirement(Struct, omit_defaults=True):
+    """An artifact that a row needs, and its checks. `verdict` is a seat, or `any`."""
+
+    name: str
+    sha256: str | None = None
+    verifier: str | None = None
+    verdict: str | None = None
+
+    def __str__(self) -> str:
+        """As `--require` spells it."""
+        terms = [f"{key}={getattr(self, key)}" for key in CHECKS if getattr(self, key)]
+        return ",".join([self.name, *terms])
+
+
+CHECKS = Requirement.__struct_fields__[1:]
 
 
 class ItemSummary(Struct):
@@ -105,6 +126,8 @@ class Item(ItemSummary):
     lease_expires_at: datetime | None
     wake_at: datetime | None
     closed_at: datetime | None
+    requires: list[Requirement]
+    runtime: str | None
 
 
 class ItemReply(Struct):

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from rigctl.api import limits
 from rigctl.api.base import Api, Duration, Listing, Mode, Op, Page, Request, Write, doc
+from rigctl.api.execution import Shown
 from rigctl.api.item import (
     CLOSED_STATES,
     CLOSURE_REASONS,
@@ -18,6 +19,7 @@ from rigctl.api.item import (
     Move,
     Note,
     Priority,
+    Require,
     RowId,
     Summary,
     Tags,
@@ -53,6 +55,8 @@ class Create(Write, kw_only=True):
     settings: Annotated[
         dict[str, Any] | None, doc("How to run it (model, effort, …), as a JSON object.", "json")
     ] = None
+    require: Require = None
+    runtime_required: Annotated[bool, doc("It waits for a controller's bind-runtime.")] = False
     no_nudge: Annotated[bool, doc("Do not tell the destination now.")] = False
 
 
@@ -215,7 +219,7 @@ class Show(Request):
     """Show one row, and who moves it next."""
 
     id: RowId
-    full: Annotated[bool, doc("Show long fields whole.")] = False
+    full: Annotated[bool, doc("Show long fields whole, and the execution chain.")] = False
 
 
 class Transitions(Listing):
@@ -241,5 +245,5 @@ class QueueApi(Api[Mode]):
     resolve = Op(Resolve, ItemReply)
     unblock = Op(Unblock, ItemReply)
     list = Op(ListRows, Page[ItemSummary])
-    show = Op(Show, ItemReply)
+    show = Op(Show, Shown)
     transitions = Op(Transitions, Page[Transition])

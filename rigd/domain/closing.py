@@ -3,7 +3,18 @@
 from rigctl.api.item import CLOSURE_REASONS, ItemReply
 from rigctl.api.queue import Complete, Fail, HandedOff, Handoff, QueueApi, Resolve, Update
 from rigctl.errors import Conflict, invalid
-from rigd.domain import claims, links, notices, opening, outcomes, ownership, present, waits
+from rigd.domain import (
+    authority,
+    claims,
+    links,
+    notices,
+    opening,
+    outcomes,
+    ownership,
+    present,
+    requirements,
+    waits,
+)
 from rigd.domain.identity import require_person
 from rigd.domain.lifecycle import NO_WAIT, load, mark, require_open
 from rigd.domain.notices import clip
@@ -33,6 +44,10 @@ def succeed(tx: Tx, item: Item, event: str, note: str | None, fields: Fields) ->
     """The only way to success."""
     ownership.require_no_person_waits(item, "complete")
     claims.require_ungated(tx, item)
+    if item.runtime_required:
+        authority.require_bound(tx, item)
+    if item.requires:
+        requirements.require_met(tx, item)
     outcomes.close(tx, item, event, "done", "no-follow-on", note, fields)
 
 
@@ -69,6 +84,7 @@ def fail(tx: Tx, request: Fail) -> ItemReply:
 
 def _fail(tx: Tx, item: Item, error: str | None, note: str | None, *, retry: bool) -> None:
     ownership.require_no_person_waits(item, "fail")
+    authority.require_bound(tx, item)
     fields: Fields = {"error": error}
     if retry:
         backoff = min(tx.config.retry_backoff_ms << item.failures, LONGEST_BACKOFF)
@@ -91,6 +107,9 @@ def pass_on(
 ) -> Item:
     """Close a row and open its successor. A wait on a person goes with the work."""
     overrides = overrides or {}
+    authority.require_bound(tx, item)
+    if item.runtime:
+        authority.require_admitted(tx, item.runtime, to.id)
     if item.wait_kind == "person":
         overrides |= {name: getattr(item, name) for name in QUESTION} | {"state": "blocked"}
     elif tx.roster[item.destination].kind == "human" and to.kind != "human":
@@ -198,6 +217,13 @@ def _close_into(
     """Close a row because another, already open, carries its work."""
     ownership.require_no_person_waits(item, "close")
     claims.require_ungated(tx, item)
+    if item.requires or item.runtime_required:
+        raise Conflict(
+            "evidence_missing" if item.requires else "wrong_state",
+            f"{item.id} requires {'evidence' if item.requires else 'a runtime'}, "
+            "which cannot pass to a row that is already open",
+            "name a seat as the target: the row that opens for it has the same terms",
+        )
     if target.closed_at is not None:
         raise Conflict(
             "dead_wait",

@@ -9,7 +9,7 @@ from rigctl.api import limits
 from rigctl.api.item import PRIORITIES
 from rigctl.api.queue import Create, Created, QueueApi
 from rigctl.errors import invalid, too_large
-from rigd.domain import links, notices, pools, present
+from rigd.domain import links, notices, pools, present, requirements
 from rigd.domain.lifecycle import linked, load, require_open, reschedule
 from rigd.domain.notices import clip
 from rigd.domain.rules import rule
@@ -22,11 +22,13 @@ from rigd.store.tx import Fields, Tx
 from rigd.store.writer import Need
 
 SUMMARY_LENGTH = 200
+UNBOUND: Fields = {"state": "awaiting-runtime", "runtime_required": 1}
 TWIN = "SELECT value, (SELECT id FROM item WHERE twin = value LIMIT 1) FROM each(:keys)"
 # What a successor takes from the row before it, unless told otherwise.
 INHERITED = (
     *("rank", "tier", "tags", "summary", "body", "data", "settings", "evidence_ref"),
     *("parent", "max_attempts", "expires_at", "not_before", "continuation", "decision"),
+    "requires",
 )
 
 
@@ -117,6 +119,10 @@ def open_row(
     reschedule(tx, item, seen_at=tx.now)
     if nudge or destination.kind == "human":
         offer(tx, item, "assigned", f"from {item.source}", note)
+    if item.state == "awaiting-runtime":
+        text = f"{item.short} from {item.source} needs a runtime: {clip(item.summary)}."
+        next_step = f"Next: rigctl queue bind-runtime {item.short} --runtime NAME"
+        notices.ask(tx, HUMAN, "awaiting-runtime", item, f"{text} {next_step}")
     return item
 
 
@@ -140,6 +146,11 @@ def open_successor(
     """Open the row that continues `item`, with the dependencies that it had yet to see met."""
     fields = {name: getattr(item, name) for name in INHERITED}
     fields |= {"predecessor": item.id, "origin": item.first_source}
+    requirements.require_not_judge(requirements.of(item), destination)
+    if item.runtime_required and item.closed_at is not None:
+        fields |= UNBOUND  # a requeue needs a controller's leave anew
+    elif item.runtime_required:
+        fields |= {"runtime_required": 1, "runtime": item.runtime, "authority": item.authority}
     after = links.unmet(tx, item.depends_on.split()) if item.gates and item.depends_on else []
     if after:
         fields["depends_on"] = item.depends_on
@@ -165,6 +176,11 @@ def create_row(tx: Tx, request: Create, inherited: Fields | None = None) -> Item
         fields["settings"] = present.as_json(request.settings)
     if request.max_attempts:
         fields["max_attempts"] = request.max_attempts
+    if request.require:
+        judges_rig = rig if destination.id == HUMAN else destination.rig
+        fields["requires"] = requirements.as_stored(tx, request.require, destination, judges_rig)
+    if request.runtime_required:
+        fields |= UNBOUND
     if request.not_before:
         fields["not_before"] = to_ms(request.not_before, "not_before")
     if request.expires_at:

@@ -7,7 +7,7 @@ from msgspec import Raw, json
 from rigctl.api import item as api
 from rigctl.api.item import PRIORITIES, Waiting
 from rigd.config import Config
-from rigd.domain import schedule
+from rigd.domain import requirements, schedule
 from rigd.model.item import READY, WORKING, Item
 from rigd.model.roster import Roster
 from rigd.model.seat import HUMAN
@@ -143,6 +143,8 @@ def detailed(item: Item, config: Config, roster: Roster, *, full: bool) -> api.I
         moment(item.lease_until) if item.lease_until and item.lane == WORKING else None,
         moment(item.wake_at) if item.wake_at else None,
         moment(item.closed_at) if item.closed_at else None,
+        requirements.of(item) if item.requires else [],
+        item.runtime,
     )
 
 

@@ -37,6 +37,11 @@ class Item(Record):
     predecessor: str | None = None
     successor: str | None = None
 
+    requires: str | None = None  # its requirements, as JSON
+    runtime_required: int = 0
+    runtime: str | None = None
+    authority: str | None = None
+
     depends_on: str | None = None
     gates: int = 0  # dependencies that have not succeeded yet
     failed_gates: int = 0  # of those, the ones that ended badly

@@ -18,6 +18,10 @@ CREATE TABLE item (
     parent TEXT,
     predecessor TEXT,
     successor TEXT,
+    requires TEXT,
+    runtime_required INTEGER NOT NULL DEFAULT 0,
+    runtime TEXT,
+    authority TEXT,
     depends_on TEXT,
     gates INTEGER NOT NULL DEFAULT 0,
     failed_gates INTEGER NOT NULL DEFAULT 0,
@@ -80,6 +84,7 @@ CREATE INDEX item_by_twin ON item (twin) WHERE twin IS NOT NULL;
 CREATE INDEX item_held ON item (holder) WHERE holder IS NOT NULL AND closed_at IS NULL;
 CREATE INDEX item_by_parent ON item (parent, closed_at) WHERE parent IS NOT NULL;
 CREATE INDEX item_by_wait ON item (wait_kind, blocked_on) WHERE wait_kind IS NOT NULL;
+CREATE INDEX item_by_authority ON item (authority) WHERE authority IS NOT NULL;
 CREATE INDEX item_failures ON item (rig) WHERE unacked_failure = 1;
 
 CREATE TABLE link (
