@@ -1,0 +1,32 @@
+"""Commands that go on printing until they are stopped."""
+
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from rigctl.api.base import AnyOp
+from rigctl.api.follow import Follower, Poll
+from rigctl.cli.commands import Cli
+
+T = TypeVar("T")
+
+
+def follow(
+    cli: Cli,
+    op: AnyOp,
+    request: Poll,
+    news: Callable[[Any], Iterable[tuple[str, T]]],
+    show: Callable[[T], None],
+) -> None:
+    def call(op: AnyOp, request: Poll) -> Any:
+        sys.stdout.flush()
+        reply = cli.call(op, request)
+        # From here on it waits for a stopped daemon: starting one would undo `daemon stop`.
+        cli.transport.endpoint.autostart = False
+        return reply
+
+    try:
+        for entry in Follower(call, op, request, news):
+            show(entry)
+    finally:
+        sys.stdout.flush()

@@ -1,0 +1,1 @@
+"""Running users' SQL, so that it can read the stable relations and do nothing else."""
