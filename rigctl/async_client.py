@@ -12,7 +12,7 @@ from rigctl.api import limits
 from rigctl.api.base import Awaited, Op, Request
 from rigctl.api.batch import Batch, BatchReply, Call
 from rigctl.groups import Groups
-from rigctl.transport import Attempts, Endpoint, must_resend
+from rigctl.transport import Attempts, Endpoint, must_resend, not_rigd
 
 Reply = TypeVar("Reply")
 Queued = tuple[Call, asyncio.Future[tuple[int, Any]]]
@@ -113,6 +113,8 @@ class AsyncClient(Groups[Awaited]):
                 failure = error.os_error
             except TimeoutError as error:
                 failure = error
+            except aiohttp.ClientResponseError:
+                raise not_rigd(self.endpoint.place) from None
             except aiohttp.ClientError:
                 pass
             await asyncio.to_thread(attempts.after, failure)

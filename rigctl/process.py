@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from rigctl.errors import Conflict, Unavailable, kind_of
@@ -78,9 +79,10 @@ def ask_rigd(home: Home, *arguments: str) -> Any:
 
 
 def _spawn(home: Home) -> bool:
+    private = partial(os.open, mode=0o600)
     reading, writing = os.pipe()
     with open(reading, "rb") as ready:
-        with open(writing, "wb"), open(home.log, "ab") as log:
+        with open(writing, "wb"), open(home.log, "ab", opener=private) as log:
             daemon = subprocess.Popen(
                 [*RIGD, "run", "--ready-fd", str(writing)],
                 stdin=subprocess.DEVNULL,

@@ -6,7 +6,8 @@ from functools import cached_property
 from http.client import HTTPConnection, HTTPException, HTTPSConnection, IncompleteRead
 
 from rigctl.address import host_and_port, is_loopback
-from rigctl.errors import Invalid, RigError, Unavailable, invalid
+from rigctl.errors import Invalid, Unavailable, invalid
+from rigctl.transport import not_rigd
 
 DROPPED = (ConnectionError, IncompleteRead, ssl.SSLEOFError, ssl.SSLZeroReturnError)
 
@@ -82,4 +83,4 @@ def as_failure(error: OSError | HTTPException, place: str) -> OSError:
         return ConnectionResetError()
     if isinstance(error, OSError):
         return error
-    raise RigError("bad_reply", f"what listens on {place} is not rigd", "check RIG_URL")
+    raise not_rigd(place)

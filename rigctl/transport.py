@@ -134,6 +134,10 @@ def not_responding(how: str) -> Unavailable:
     )
 
 
+def not_rigd(place: str) -> RigError:
+    return RigError("bad_reply", f"what listens on {place} is not rigd", "rigctl doctor")
+
+
 def _sandboxed(endpoint: Endpoint, error: OSError) -> Unavailable:
     from errno import EPERM
 
@@ -195,7 +199,7 @@ class Transport:
         first, *lines = received[:end].decode("latin-1").lower().split("\r\n")
         headers = dict(line.split(": ", 1) for line in lines if ": " in line)
         if not first.startswith("http/1.") or "content-length" not in headers:
-            raise RigError("bad_reply", f"what listens on {self.endpoint.place} is not rigd")
+            raise not_rigd(self.endpoint.place)
         while len(received) < end + 4 + int(headers["content-length"]):
             received += _receive(connection)
         self.daemon_version = headers.get("rig-version")

@@ -52,17 +52,49 @@ def admin_token(expires: str | None) -> None:
     _finish(_admin_token(Home(), expires))
 
 
-def _finish(work: Coroutine[Any, Any, None], ready_fd: int | None = None) -> None:
+@main.command()
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def check(as_json: bool) -> None:
+    """Check the config, certificate and store, and change nothing. `rigctl doctor` does more."""
+    from rigctl.cli.text import clean
+    from rigctl.findings import report_of
+    from rigd.checkup import findings
+
+    report = report_of(list(findings(Home())))
+    click.echo(json.encode(report) if as_json else clean("\n".join(map(str, report.findings))))
+    sys.exit(0 if report.ok else 1)
+
+
+@main.command(hidden=True)
+@click.argument("file")
+@click.option("--json", is_flag=True, expose_value=False)
+def restore(file: str) -> None:
+    """The work of `rigctl restore`."""
+    from rigd import config
+    from rigd.restore import restore
+
+    async def work(home: Home) -> None:
+        click.echo(json.encode(await restore(home, config.load(home), file)))
+
+    _finish(work(Home()), sys.stdout.fileno(), ("restore_failed", f"cannot restore {file}"))
+
+
+def _finish(
+    work: Coroutine[Any, Any, None],
+    report_fd: int | None = None,
+    failure: tuple[str, str] = ("start_failed", "the daemon could not start"),
+) -> None:
+    """Run a command. An error goes to `report_fd` as JSON, or else to standard error."""
     try:
         try:
             uvloop.run(work)
         except OSError as error:
-            raise Unavailable("start_failed", f"the daemon could not start: {error}") from error
+            raise Unavailable(failure[0], f"{failure[1]}: {error}") from error
     except RigError as error:
-        if ready_fd is None:
+        if report_fd is None:
             click.echo(f"rigd: {error}" + (f"\n  {error.hint}" if error.hint else ""), err=True)
         else:
-            os.write(ready_fd, json.encode(error.as_json() | {"status": error.status}))
+            os.write(report_fd, json.encode(error.as_json() | {"status": error.status}))
         sys.exit(error.exit_code)
 
 

@@ -1,0 +1,89 @@
+"""`rigd check`: whether a daemon could start here. It changes nothing, and needs no daemon."""
+
+import os
+import shutil
+import socket
+from collections.abc import Iterator
+
+from rigctl import process
+from rigctl.errors import RigError
+from rigctl.findings import Finding, failed
+from rigctl.home import Home
+from rigd import config
+from rigd.config import Config
+from rigd.server.listener import listener_for
+from rigd.store import migrations
+from rigd.store.engines import database_url, engine_for
+from rigd.store.inspection import sound_format
+
+
+def findings(home: Home) -> Iterator[Finding]:
+    try:
+        settings = config.load(home)
+    except RigError as error:
+        yield failed("config", error, "correct the file")
+        return
+    found = os.path.exists(home.config)
+    yield Finding("config", "ok", home.config if found else "no config.toml, so the defaults apply")
+    for name, check in (("listen", _listener), ("store", _store), ("programs", _programs)):
+        try:
+            yield from check(home, settings)
+        except RigError as error:
+            yield failed(name, error, f"correct {home.config}")
+
+
+def _listener(home: Home, settings: Config) -> Iterator[Finding]:
+    listener = listener_for(home, settings)
+    if listener is None:
+        return
+    try:
+        if process.lock_holder(home) is None:
+            family = socket.AF_INET6 if ":" in listener.host else socket.AF_INET
+            socket.create_server((listener.host, listener.port), family=family).close()
+    except OSError as error:
+        message = f"cannot listen on {settings.listen}: {error.strerror}"
+        yield Finding("listen", "fail", message, "free that port, or change listen")
+    else:
+        yield Finding("listen", "ok", listener.url(listener.port))
+
+
+def _store(home: Home, settings: Config) -> Iterator[Finding]:
+    where, url = engine_for(home, settings).description, database_url(settings)
+    if url:
+        found = _postgres_format(url)
+    else:
+        found = sound_format(where, thorough=False) if os.path.exists(where) else 0
+    yield Finding("store", "ok", f"{where}: {f'format {found}' if found else 'not made yet'}")
+    if url != settings.database_url:
+        yield Finding(
+            "store",
+            "warn",
+            "only RIG_DATABASE_URL names it, so a daemon started elsewhere uses another store",
+            f"set database_url in {home.config}",
+        )
+    if not url and found and not os.access(where, os.W_OK):
+        yield Finding("store", "fail", f"you may not write {where}", "correct its owner and mode")
+
+
+def _postgres_format(url: str) -> int:
+    from rigd.store.postgres.database import Database
+
+    database = Database(url)
+    with database.explained(), database.connect() as db:
+        if db.execute("SELECT to_regclass('store_format')").fetchall() == [(None,)]:
+            return 0
+        [(found,)] = db.execute("SELECT version FROM store_format").fetchall()
+    migrations.script("postgres", found)  # which refuses one that is too new
+    return int(found)
+
+
+def _programs(home: Home, settings: Config) -> Iterator[Finding]:
+    """Nothing is run. A relative path depends on where it will be run, so it is passed over."""
+    tables = {"notify.routes": settings.notify.routes, "verifiers": settings.verifiers}
+    for table, entries in tables.items():
+        for name, entry in entries.items():
+            program = (entry.command or [""])[0]
+            relative = "/" in program and not os.path.isabs(program)
+            if program and not relative and not shutil.which(program):
+                message = f"the command of {table}.{name} is not an installed program"
+                yield Finding("programs", "warn", message, "install it, or give its full path")
