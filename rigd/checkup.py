@@ -48,13 +48,14 @@ def _listener(home: Home, settings: Config) -> Iterator[Finding]:
 
 
 def _store(home: Home, settings: Config) -> Iterator[Finding]:
-    where, url = engine_for(home, settings).description, database_url(settings)
+    configured, url = settings.database_url, database_url(settings)
+    where = engine_for(home, settings).description
     if url:
         found = _postgres_format(url)
     else:
         found = sound_format(where, thorough=False) if os.path.exists(where) else 0
     yield Finding("store", "ok", f"{where}: {f'format {found}' if found else 'not made yet'}")
-    if url != settings.database_url:
+    if url != configured:
         yield Finding(
             "store",
             "warn",

@@ -22,7 +22,7 @@ from rigd.model.token import Token
 from rigd.queries.context import Service
 from rigd.server.daemon import own_store, sole_daemon
 from rigd.server.dispatch import Dispatcher
-from rigd.store.engines import database_url
+from rigd.store.engines import engine_for
 from rigd.store.inspection import read_only, sound_format
 from rigd.store.tx import Tx
 
@@ -38,7 +38,7 @@ class Restored(Struct):
 
 
 async def restore(home: Home, config: Config, path: str) -> Restored:
-    if database_url(config):
+    if engine_for(home, config).dialect != "sqlite":
         raise invalid(
             f"{path} is a SQLite backup, and this home's store is on PostgreSQL",
             "restore it under another RIG_HOME, export from there, and import here",
@@ -55,7 +55,7 @@ async def restore(home: Home, config: Config, path: str) -> Restored:
             process.stop(home)
             async with sole_daemon(home):
                 doubtful = await _carry_over(home, stage, config)
-                old_store = _swap(home, stage)
+                old_store = swap(home, stage)
     return Restored(verified.events, verified.artifacts, verified.head, old_store, doubtful)
 
 
@@ -106,7 +106,7 @@ async def _carry_over(home: Home, stage: Home, config: Config) -> int:
         return await store.writer.write(carry)
 
 
-def _swap(home: Home, stage: Home) -> str | None:
+def swap(home: Home, stage: Home) -> str | None:
     """However this is interrupted, the home has one whole store: the old or the new."""
     _fold_in_wal(stage.database)
     sync(stage.database)
