@@ -80,11 +80,11 @@ def _postgres_format(url: str) -> int:
 
 def _programs(home: Home, settings: Config) -> Iterator[Finding]:
     """Nothing is run. A relative path depends on where it will be run, so it is passed over."""
-    tables = {"notify.routes": settings.notify.routes, "verifiers": settings.verifiers}
-    for table, entries in tables.items():
-        for name, entry in entries.items():
-            program = (entry.command or [""])[0]
-            relative = "/" in program and not os.path.isabs(program)
-            if program and not relative and not shutil.which(program):
-                message = f"the command of {table}.{name} is not an installed program"
-                yield Finding("programs", "warn", message, "install it, or give its full path")
+    commands = {f"notify.routes.{name}": r.command for name, r in settings.notify.routes.items()}
+    commands |= {f"verifiers.{name}": v.command for name, v in settings.verifiers.items()}
+    for name, command in commands.items():
+        program = command[0] if command else ""
+        relative = "/" in program and not os.path.isabs(program)
+        if program and not relative and not shutil.which(program):
+            message = f"the command of {name} is not an installed program"
+            yield Finding("programs", "warn", message, "install it, or give its full path")

@@ -34,7 +34,7 @@ def test_a_backup_taken_under_load_restores_elsewhere_with_its_artifacts(live, t
     with ThreadPoolExecutor() as threads:
         writer = threads.submit(write)
         try:
-            live.cli("backup", backup)
+            live.cli("--as", "human", "backup", backup)
         finally:
             enough.set()
         writer.result()
@@ -127,13 +127,13 @@ def test_a_backup_replaces_no_file_unasked_and_needs_an_admin_token(rig, tmp_pat
     for path in (rig.home.database, tmp_path, tmp_path / "no" / "folder"):
         rig.cli("backup", path, "--force", code=1)
     assert target.read_text() == "precious" and not list(tmp_path.glob(".rigctl*"))
-    rig.cli("backup", target, "--force")
+    rig.cli("--as", "human", "backup", target, "--force")
     assert target.stat().st_size > 1000
 
 
 @pytest.mark.parametrize("engine", ["postgres"], indirect=True)
 def test_a_restore_never_overwrites_postgresql(rig, tmp_path):
-    rig.cli("backup", tmp_path / "export")
+    rig.cli("--as", "human", "backup", tmp_path / "export")
     rig.create(body="After")
     rig.cli("--as", "human", "restore", tmp_path / "export", code=4)
     with closing(sqlite3.connect(tmp_path / "file")) as db:

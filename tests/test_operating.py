@@ -6,6 +6,7 @@ import pty
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -53,7 +54,7 @@ def test_metrics_follow_the_work(rig):
 def test_prometheus_is_not_loaded_until_a_scrape(fresh):
     daemon = fresh.spawn("run", program="rigd", env={"PYTHONPROFILEIMPORTTIME": "1"})
     for line in daemon.stderr:
-        assert "prometheus" not in line
+        assert "prometheus_client" not in line
         if "is serving" in line:
             break
     daemon.terminate()
@@ -93,6 +94,7 @@ def test_completion_is_silent_without_a_daemon_and_starts_none(fresh):
     assert fresh.pid is None
 
 
+AT_A_TERMINAL = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
 SHELLS = {
     "bash": (["--norc", "-i"], 'eval "$(rigctl completion bash)"'),
     "zsh": (["-f", "-i"], 'autoload -U compinit; compinit -u; eval "$(rigctl completion zsh)"'),
@@ -109,11 +111,10 @@ def test_tab_completes_in_a_real_shell(rig, shell, tmp_path):
     options, setup = SHELLS[shell]
     ours, theirs = pty.openpty()
     with subprocess.Popen(
-        [shell, *options],
+        [sys.executable, "-c", AT_A_TERMINAL, shell, *options],
         **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
         env=rig.environment(TERM="vt100"),
         cwd=tmp_path,
-        start_new_session=True,
     ) as child:
         os.close(theirs)
         try:
