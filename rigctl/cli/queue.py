@@ -6,6 +6,7 @@ import click
 from msgspec import json
 
 from rigctl.api.base import Page
+from rigctl.api.execution import Shown
 from rigctl.api.item import Item, ItemReply, ItemSummary, Transition, Waiting
 from rigctl.api.queue import Claimed, Created, HandedOff, QueueApi, Resolve
 from rigctl.cli.commands import Cli, runs, shows
@@ -68,6 +69,16 @@ def _json(value: Any) -> str | None:
     return None if value is None else json.encode(value).decode()
 
 
+def _data_beyond_body(item: Item) -> Any:
+    """A pool row's data is its whole entry, and an agent need not pay for the body twice."""
+    data = item.data
+    if item.body in (data, _json(data)):
+        return None
+    if isinstance(data, dict) and data.get("body") == item.body:
+        return {name: value for name, value in data.items() if name != "body"} or None
+    return data
+
+
 @shows(QueueApi.claim)
 def show_claimed(reply: Claimed) -> None:
     """A claim prints the work too, which saves its holder a second command."""
@@ -78,7 +89,8 @@ def show_claimed(reply: Claimed) -> None:
         say(status(item))
         for name, value in (
             ("task", reply.task_prompt),
-            ("data", _json(item.data)),
+            ("data", _json(_data_beyond_body(item))),
+            ("requires (rigctl artifact put)", "; ".join(map(str, item.requires))),
             ("last error", item.error),
             ("decision", item.decision),
             ("continue", item.continuation),
@@ -96,7 +108,7 @@ def _next_move(waiting: Waiting | None) -> str | None:
 
 
 @shows(QueueApi.show)
-def show_item(reply: ItemReply) -> None:
+def show_item(reply: Shown) -> None:
     item = reply.item
     say(status(item))
     used = f"{item.failures} of {item.max_attempts} attempts" if item.failures else None
@@ -118,6 +130,8 @@ def show_item(reply: ItemReply) -> None:
             ("parent", item.parent),
             ("continues", item.predecessor),
             ("evidence", item.evidence_ref),
+            ("requires", "\n".join(map(str, item.requires)) or None),
+            ("runtime", item.runtime),
             ("options", item.options),
             ("decision", item.decision),
             ("continue", item.continuation),
@@ -128,6 +142,10 @@ def show_item(reply: ItemReply) -> None:
         ]
     )
     say("\n" + item.body.rstrip("\n"))
+    if reply.execution:
+        from rigctl.cli.execution import show_execution
+
+        show_execution(reply.execution)
     if item.truncated:
         say(f"\nSome of it is cut. For all of it: rigctl queue show {short(item.id)} --full")
 
