@@ -19,6 +19,7 @@ from rigctl import __version__
 from rigctl.durations import milliseconds
 from rigctl.errors import RigError, Unavailable
 from rigctl.home import Home
+from rigctl.process import CALLER_VARIABLES
 
 log = logging.getLogger("rigd")
 PATH = click.Path(dir_okay=False, resolve_path=True)
@@ -29,6 +30,8 @@ PATH = click.Path(dir_okay=False, resolve_path=True)
 def main() -> None:
     """The coordination daemon. `rigctl` starts it when it is first needed."""
     os.umask(0o077)
+    for name in CALLER_VARIABLES:  # verifiers and notify commands would inherit them
+        os.environ.pop(name, None)
 
 
 @main.command()

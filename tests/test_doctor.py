@@ -99,3 +99,11 @@ def test_a_wrong_identity_and_a_frozen_daemon_are_found(fresh):
     assert "RIG_TOKEN is empty" in faults(fresh, RIG_TOKEN="")["fail caller"]
     os.kill(fresh.pid, signal.SIGSTOP)
     assert "not responding" in faults(fresh, RIG_TIMEOUT="0.1")["fail daemon"]
+
+
+def test_hooks_of_a_copy_that_has_moved_are_found(fresh, tmp_path):
+    fresh.cli("setup", "claude", cwd=tmp_path)
+    assert faults(fresh, 0) == {}
+    settings = tmp_path / "user" / ".claude" / "settings.json"
+    settings.write_text(settings.read_text().replace("/rig-hook", "/gone/rig-hook"))
+    assert "rigctl setup claude" in faults(fresh, 0)["warn agents"]

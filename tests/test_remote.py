@@ -11,6 +11,7 @@ import trustme
 
 from rigctl import AsyncClient, Client, streams
 from rigctl.address import is_loopback
+from rigctl.errors import Unavailable
 from rigd.config import Config
 from rigd.domain import notices
 from rigd.server.app import make_app
@@ -18,19 +19,7 @@ from rigd.server.listener import listener_for
 from tests.support.docs import run_page
 from tests.support.relay import serving
 from tests.support.rig import ClockedRig, refused, until
-from tests.support.tokens import bearer
-
-TLS = 'tls_cert = "cert.pem"\ntls_key = "key.pem"'
-
-
-def certify(home):
-    """Put a certificate for 127.0.0.1 in a home. Returns the file of its authority."""
-    authority = trustme.CA()
-    certificate = authority.issue_cert("127.0.0.1")
-    certificate.cert_chain_pems[0].write_to_path(home.file("cert.pem"))
-    certificate.private_key_pem.write_to_path(home.file("key.pem"))
-    authority.cert_pem.write_to_path(home.file("ca.pem"))
-    return home.file("ca.pem")
+from tests.support.tokens import TLS, bearer, certify, http
 
 
 @pytest.fixture
@@ -92,6 +81,16 @@ def test_a_stranger_is_refused_before_its_body_is_read(rig):
     with closing(HTTPConnection(rig.service.url.removeprefix("http://"), timeout=30)) as stranger:
         stranger.request("POST", "/v1/queue.create", headers={"Content-Length": "60000000"})
         assert stranger.getresponse().status == 401
+
+
+def test_a_stranger_is_not_told_where_a_failing_store_is(rig, monkeypatch):
+    async def failing(sql, params):
+        raise Unavailable("unavailable", "the store at db.internal cannot be used")
+
+    monkeypatch.setattr(rig.service.store.engine, "read", failing)
+    for path in ("/healthz", "/metrics"):
+        reply = http(rig, "GET", path, f"rig_00000000_{'0' * 64}")
+        assert reply.status == 503 and b"db.internal" not in reply.read()
 
 
 def test_a_client_will_not_send_a_token_in_clear():

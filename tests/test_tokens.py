@@ -153,6 +153,23 @@ def test_a_revocation_stops_the_next_write_of_the_same_commit(rig):
     assert [result["status"] for result in json.load(reply)["results"]] == [200, 200, 401]
 
 
+def test_a_retired_seats_tokens_do_not_return_with_it(rig):
+    dev, _ = with_token(rig)
+    rig.human.seat.retire("dev@shop", to="qa")
+    rig.human.seat.add(["dev@shop"])
+    with refused("token_revoked"):
+        dev.queue.list()
+
+
+def test_a_read_token_does_not_keep_a_lease_alive(rig):
+    id, (reader, _) = rig.create(), with_token(rig, scope="read")
+    rig.dev.queue.claim(id, lease="10m")
+    rig.advance("9m")
+    reader.queue.show(id)
+    rig.advance("2m")
+    assert "lapsed" in rig.history(id)
+
+
 def test_expiry_does_not_wait_for_its_timer(rig):
     dev, _ = with_token(rig, expires="1h")
     rig.advance("59m")

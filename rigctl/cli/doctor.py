@@ -5,12 +5,15 @@ import shlex
 import shutil
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from glob import escape, glob
 
 import click
 from msgspec import convert
 
 from rigctl import __version__, process
+from rigctl.agents.clients import CLIENTS
+from rigctl.agents.setup import set_up
 from rigctl.api.control import ControlApi, Overdue, Whoami
 from rigctl.api.view import ShowView, ViewApi
 from rigctl.cli.commands import Cli, handwritten
@@ -54,6 +57,7 @@ def _findings(cli: Cli) -> Iterator[Finding]:
                 message = f"cannot use {error.filename or home.path}: {error.strerror}"
                 yield Finding(name, "fail", message, "correct RIG_HOME, or its owner and mode")
                 break
+    yield from _agents()
     try:
         yield from _daemon(cli)
     except RigError as error:
@@ -124,6 +128,20 @@ def _log(home: Home) -> Iterator[Finding]:
     if errors:
         message = f"errors in the last day: {len(errors)}; the latest: {errors[-1][30:130].strip()}"
         yield Finding("log", "warn", message, "see why: rigctl daemon logs")
+
+
+def _agents() -> Iterator[Finding]:
+    """Hooks name their program by its whole path, so moving rigd breaks them without a sound."""
+    for name, settings in CLIENTS.items():
+        with suppress(RigError):  # the client's own settings are its to complain of
+            client = settings(None)
+            if all(c.action == "keep" for c in set_up(client, remove=True, dry_run=True)):
+                continue
+            if all(c.action == "keep" for c in set_up(client, remove=False, dry_run=True)):
+                yield Finding("agents", "ok", f"{name} is set up")
+            else:
+                message = f"{name} is set up in part, or for another copy of rigd"
+                yield Finding("agents", "warn", message, f"rigctl setup {name}")
 
 
 def _daemon(cli: Cli) -> Iterator[Finding]:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from rigctl.errors import RigError, Unauthenticated
+from rigctl.errors import RigError, Unauthenticated, Unavailable
 from rigd.domain.identity import check_token, token_ended
 from rigd.model.caller import Proof
 from rigd.model.item import Item
@@ -13,6 +13,12 @@ from rigd.store.store import Store
 
 # In case the word of another daemon's revocation is late, or the store could not be read.
 RECHECK = 5
+
+
+def for_strangers(error: Unavailable) -> Unavailable:
+    """The store's own errors say where it is, which is not for a caller who may be anyone."""
+    hint = "on the daemon's machine: rigctl doctor"
+    return Unavailable(error.code, "the daemon cannot read its store", hint)
 
 
 class Bearers:
@@ -35,7 +41,10 @@ class Bearers:
     async def admit(self, proof: Proof) -> None:
         """Turn strangers away before their request is read, at no cost to those known."""
         if proof not in self._known:
-            await self.check(proof)
+            try:
+                await self.check(proof)
+            except Unavailable as error:
+                raise for_strangers(error) from None
             self._known.add(proof)
 
     @asynccontextmanager

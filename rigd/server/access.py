@@ -41,8 +41,8 @@ async def with_token(request: web.Request, handler: Handler) -> web.StreamRespon
             "set RIG_TOKEN or RIG_TOKEN_FILE; a daemon's first token comes from: rigd admin-token",
         )
     service, route = request.app[SERVICE], request.match_info.handler
+    await service.bearers.admit(proof)
     if route in DISPATCHING or request.match_info.http_exception:
-        await service.bearers.admit(proof)
         return await handler(request)
     async with service.bearers.while_valid(proof.id):
         caller = (await service.context(credentials_of(request))).caller

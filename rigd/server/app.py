@@ -6,7 +6,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from rigctl.api import limits, operations
-from rigctl.errors import NotFound, RigError
+from rigctl.errors import NotFound, RigError, Unavailable
+from rigd.queries.bearers import for_strangers
 from rigd.queries.context import Service
 from rigd.server import calls
 from rigd.server.access import with_token
@@ -51,7 +52,10 @@ def _failure(error: RigError, request: web.Request) -> web.Response:
 
 
 async def healthz(request: web.Request) -> web.Response:
-    await request.app[SERVICE].store.rows("SELECT seq FROM head")
+    try:
+        await request.app[SERVICE].store.rows("SELECT seq FROM head")
+    except Unavailable as error:
+        raise for_strangers(error) from None
     return json_reply(b'{"ok":true}')
 
 

@@ -1,9 +1,23 @@
-"""Clients that bear tokens, and plain HTTP to a test's daemon."""
+"""Clients that bear tokens, certificates, and plain HTTP to a test's daemon."""
 
 from http.client import HTTPConnection
 from socket import AF_UNIX, socket
 
+import trustme
+
 from rigctl import Client
+
+TLS = 'tls_cert = "cert.pem"\ntls_key = "key.pem"'
+
+
+def certify(home):
+    """Put a certificate for 127.0.0.1 in a home. Returns the file of its authority."""
+    authority = trustme.CA()
+    certificate = authority.issue_cert("127.0.0.1")
+    certificate.cert_chain_pems[0].write_to_path(home.file("cert.pem"))
+    certificate.private_key_pem.write_to_path(home.file("key.pem"))
+    authority.cert_pem.write_to_path(home.file("ca.pem"))
+    return home.file("ca.pem")
 
 
 def bearer(rig, secret, seat=None, **options):
