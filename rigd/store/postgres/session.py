@@ -68,7 +68,7 @@ class PostgresSession:
     def _connect(self) -> None:
         self.connection = self._database.connect(SETTINGS)
         self._cursor = self.connection.cursor()
-        self._literal = Transformer(self.connection).as_literal
+        self._transformer = Transformer(self.connection)
         self._prepared: dict[str, bytes] = {}
         self._writes: dict[tuple[str, str, tuple[str, ...]], str] = {}
         self._waiting: list[bytes] = []
@@ -147,7 +147,7 @@ class PostgresSession:
                 types: dict[str, str] = dict(self.rows(COLUMN_TYPES, {"name": write.table}))
                 self._writes[shape] = dialect.write(*shape, types)
             for piece in _pieces(write.rows):
-                self._queue(self._writes[shape], [piece.decode()])
+                self._queue(self._writes[shape], [piece])
                 if len(piece) > MESSAGE_BYTES // 4:
                     self._send()
 
@@ -179,6 +179,11 @@ class PostgresSession:
             self._waiting.append(b"PREPARE %b AS %b" % (name, sql.encode()))
         arguments = b"(%b)" % b",".join(map(self._literal, values)) if values else b""
         self._waiting.append(b"EXECUTE %b%b" % (name, arguments))
+
+    def _literal(self, value: Any) -> bytes:
+        if isinstance(value, bytes):  # JSON; libpq would double its many backslashes
+            return b"'%b'" % value.replace(b"'", b"''")
+        return self._transformer.as_literal(value)
 
     def _send(self) -> list[list[Row]]:
         """Run what is waiting. Returns the rows of each statement that is a query."""
