@@ -9,10 +9,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from rigctl import streams
+from rigctl import process, streams
+from rigctl.home import Home
 from rigd.domain import notices, schedule
 from rigd.store import writer
 from rigd.store.postgres import engine, peers, session
+from tests.support.docs import run_page
 from tests.support.postgres import settings_for
 from tests.support.proxy import Proxy
 from tests.support.rig import SEATS, Clock, ClockedRig, Rig, refused, until
@@ -177,3 +179,20 @@ def test_a_daemon_that_stops_reading_loses_the_lock(short_timeouts, proxy, daemo
     with refused("unavailable"):
         frozen.result()
     assert first.dev.queue.claim(id).item.id == id
+
+
+def test_the_page_on_postgres_takes_a_laptop_to_three_machines(fresh, database_url, tmp_path):
+    fresh.configure("[tiers]\nslow = '2d'")
+    fresh.human.seat.add(list(SEATS))
+    id = fresh.create()
+    try:
+        printed = run_page(fresh, "docs/postgres.md", tmp_path, {"URL": database_url})
+        assert "store postgresql://rig@" in printed
+        copied = Rig(tmp_path / "copy").cli_json("queue", "list")["items"]
+        assert [(item["id"] == id, item["holder"]) for item in copied] == [
+            (True, None),
+            (False, "qa@shop"),
+        ]
+    finally:
+        for name in ("two", "three", "copy"):
+            process.stop(Home(tmp_path / name))

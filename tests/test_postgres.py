@@ -14,6 +14,7 @@ import pytest
 from rigd.domain import notices
 from rigd.store.postgres import engine as postgres_engine
 from rigd.store.postgres import session
+from tests.bench import load
 from tests.support.postgres import PASSWORD, free_port, settings_for
 from tests.support.proxy import Proxy
 from tests.support.rig import SEATS, ClockedRig, refused, until
@@ -160,6 +161,26 @@ def test_a_batch_costs_two_round_trips(proxied, proxy):
     proxy.messages.clear()
     proxied.on_loop(create(50))
     assert len([message for message in proxy.messages if message.startswith(b"Q")]) == 2
+
+
+def test_plans_made_for_a_tiny_store_do_not_scan_it_once_it_has_grown(
+    proxied, postgres, database_url
+):
+    def read_by_a_life_cycle():
+        def read():
+            proxied.write(lambda tx: tx.rows("SELECT pg_stat_force_next_flush()"))
+            proxied.write(lambda tx: None)
+            tables = "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_user_tables"
+            return postgres.sql(tables, database_url)[0][0]
+
+        before = read()
+        proxied.dev.queue.complete(proxied.claimed())
+        return read() - before
+
+    postgres.sql("VACUUM ANALYZE", database_url)
+    read_by_a_life_cycle()
+    load.through_one_client(proxied, 320)
+    assert 0 < read_by_a_life_cycle() < 200
 
 
 def test_a_large_write_travels_in_pieces(proxied, monkeypatch):

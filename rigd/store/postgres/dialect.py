@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from rigd.store.engine import Params
+from msgspec import json
+
+from rigd.store.engine import Params, Row
 
 # Quoted text and comments come first, so that nothing inside them is taken for a parameter.
 TOKEN = re.compile(
@@ -67,15 +69,24 @@ def _numbered(sql: str, typed: tuple[tuple[str, str], ...]) -> tuple[str, list[s
     return TOKEN.sub(translate, sql), names
 
 
+def rows_for(verb: str, rows: list[Row]) -> bytes:
+    return json.encode({row[-1]: row for row in rows} if verb == "update" else rows)
+
+
 def write(verb: str, table: str, columns: tuple[str, ...], types: Mapping[str, str]) -> str:
-    """One statement for a whole `Write`. Its parameter is the rows, as a JSON array of arrays."""
+    """One statement for a whole `Write`. Its one parameter is what `rows_for` gives."""
     rows = "jsonb_array_elements($1::jsonb) AS given"
     values = [f"(given ->> {n})::{types[column]}" for n, column in enumerate(columns)]
     if verb == "delete":
         return f"DELETE FROM {table} WHERE id = ANY (ARRAY(SELECT {values[0]} FROM {rows}))"
     if verb == "update":
-        fresh = ", ".join(f"{c} = {value}" for c, value in zip(columns[:-1], values, strict=False))
-        return f"UPDATE {table} SET {fresh} FROM {rows} WHERE {table}.id = {values[-1]}"
+        # Not a join, which is planned as a scan of the table if it was small when last analysed.
+        own = f"(SELECT $1::jsonb -> {table}.id AS given OFFSET 0) AS own"
+        return (
+            f"UPDATE {table} SET ({', '.join(columns[:-1])}) = "
+            f"(SELECT {', '.join(values[:-1])} FROM {own}) "
+            "WHERE id = ANY (ARRAY(SELECT jsonb_object_keys($1::jsonb)))"
+        )
     sql = f"INSERT INTO {table} ({', '.join(columns)}) SELECT {', '.join(values)} FROM {rows}"
     if verb == "upsert":
         fresh = ", ".join(f"{c} = excluded.{c}" for c in columns if c != "id")

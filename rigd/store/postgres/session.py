@@ -10,7 +10,6 @@ from contextlib import suppress
 from typing import Any
 
 import psycopg
-from msgspec import json
 from psycopg import errors, pq
 from psycopg.adapt import Transformer
 
@@ -146,7 +145,7 @@ class PostgresSession:
             if shape not in self._writes:
                 types: dict[str, str] = dict(self.rows(COLUMN_TYPES, {"name": write.table}))
                 self._writes[shape] = dialect.write(*shape, types)
-            for piece in _pieces(write.rows):
+            for piece in _pieces(write.verb, write.rows):
                 self._queue(self._writes[shape], [piece])
                 if len(piece) > MESSAGE_BYTES // 4:
                     self._send()
@@ -204,13 +203,13 @@ class PostgresSession:
                 return results
 
 
-def _pieces(rows: list[Row]) -> Iterator[bytes]:
+def _pieces(verb: str, rows: list[Row]) -> Iterator[bytes]:
     """Rows as JSON, in pieces well under the size that `jsonb` allows."""
-    encoded = json.encode(rows)
+    encoded = dialect.rows_for(verb, rows)
     if len(encoded) <= MESSAGE_BYTES or len(rows) == 1:
         yield encoded
         return
     step = max(1, len(rows) * MESSAGE_BYTES // len(encoded) // 2)
     del encoded
     for start in range(0, len(rows), step):
-        yield from _pieces(rows[start : start + step])
+        yield from _pieces(verb, rows[start : start + step])
