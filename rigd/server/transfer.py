@@ -57,8 +57,11 @@ async def take_import(request: web.Request) -> web.Response:
         file.close()
         raise
     work = Import(cx.store.engine, file, request.query.get("name", "the file")[:500])
+    # If the caller leaves, the work must still own its file until it has noticed and rolled back.
+    task = asyncio.create_task(_carry_out(cx, work, file))
+    task.add_done_callback(lambda task: task.cancelled() or task.exception())
     try:
-        head = await asyncio.shield(_carry_out(cx, work, file))
+        head = await asyncio.shield(task)
     finally:
         work.abandoned = True
     cx.store.hub.publish(None)

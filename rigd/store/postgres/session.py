@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 PREPARED = 500
 LOCK_TRIES = 3
-MESSAGE_BYTES = 16 << 20
+MESSAGE_BYTES = 4 << 20
 # Plans are made once, perhaps while tables are empty, so they must not depend on a table's size.
 SETTINGS = """
 SET plan_cache_mode = force_generic_plan;
@@ -147,7 +147,7 @@ class PostgresSession:
                 self._writes[shape] = dialect.write(*shape, types)
             for piece in _pieces(write.verb, write.rows):
                 self._queue(self._writes[shape], [piece])
-                if len(piece) > MESSAGE_BYTES // 4:
+                if sum(map(len, self._waiting)) > MESSAGE_BYTES:
                     self._send()
 
     def notify(self, channel: str, payload: str) -> None:
@@ -204,7 +204,7 @@ class PostgresSession:
 
 
 def _pieces(verb: str, rows: list[Row]) -> Iterator[bytes]:
-    """Rows as JSON, in pieces well under the size that `jsonb` allows."""
+    """Rows as JSON, in pieces that take little memory at either end."""
     encoded = dialect.rows_for(verb, rows)
     if len(encoded) <= MESSAGE_BYTES or len(rows) == 1:
         yield encoded
