@@ -40,6 +40,7 @@ def doc(
     positional: bool = False,
     short: str | None = None,
     flag: str | None = None,
+    internal: bool = False,
     ge: int | None = None,
     le: int | None = None,
 ) -> Meta:
@@ -47,7 +48,8 @@ def doc(
 
     `form` says how it is written and checked: free `text` (which gets a `-file` twin), `json`, a
     list of `words` that commas may separate, a `path` that the client makes absolute, or a
-    `duration`. `limit` counts bytes, or a list's entries.
+    `duration`. `limit` counts bytes, or a list's entries. An `internal` field has no option:
+    the client fills it in.
     """
     extra = {
         "form": form,
@@ -56,6 +58,7 @@ def doc(
         "positional": positional,
         "short": short,
         "flag": flag,
+        "internal": internal,
     }
     if choices:
         description += f" One of: {', '.join(choices)}."
@@ -78,6 +81,7 @@ class Field(Struct):
     positional: bool
     short: str | None
     flag: str | None
+    internal: bool
 
     @property
     def option(self) -> str:
@@ -119,11 +123,19 @@ class Request(Strict, kw_only=True):
         """How long the daemon may hold this request open, if it is one that waits."""
         return None
 
+    def follow_up(self, reply: bytes) -> "Request | None":
+        """What to send next, if the reply asks something that only the caller's machine knows."""
+        return None
+
 
 class Write(Request, kw_only=True):
     key: Annotated[
         str | None, doc("Idempotency key: a repeat of this request returns the first reply.")
     ] = None
+
+    def essence(self) -> tuple[Any, ...]:
+        """What a repeat must have in common with this request."""
+        return structs.astuple(self)
 
 
 class Listing(Request, kw_only=True):

@@ -162,7 +162,7 @@ def handwritten(path: str, *params: click.Parameter, **settings: Any) -> Callabl
 
 
 def command_for(op: AnyOp) -> click.Command:
-    fields = fields_of(op.request)
+    fields = [field for field in fields_of(op.request) if not field.internal]
     custom, extra, optional = RUNS.get(op.name, (None, (), ()))
 
     def run(cli: Cli, **typed: Any) -> None:

@@ -3,7 +3,7 @@
 from hashlib import blake2b
 from typing import Any
 
-from msgspec import json, structs
+from msgspec import json
 
 from rigctl.api.base import AnyOp, Write
 from rigctl.errors import Conflict
@@ -27,7 +27,7 @@ def run_once(tx: Tx, op: AnyOp, rule: Rule, request: Write) -> tuple[Any, bytes]
     if key is None:
         reply = rule.handle(tx, request)
         return reply, _encode(reply)
-    asked = op.name, structs.astuple(request), caller.worker if rule.per_worker else None
+    asked = op.name, request.essence(), caller.worker if rule.per_worker else None
     fingerprint = blake2b(_canonical(asked), digest_size=12).hexdigest()
     if tx.look(USED, key) and (first := _first_reply(tx, key, fingerprint)):
         return None, first
