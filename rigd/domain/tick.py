@@ -35,7 +35,8 @@ class Ticker:
         expected = alarm_at(tx.head, tx.config)
         if expected is not None:
             gap = tx.now - tx.head.alive_at
-            away = self._starting or tx.now > max(expected, tx.head.alive_at) + SLACK
+            late = tx.now > max(expected, tx.head.alive_at) + SLACK
+            away = late or (self._starting and tx.alone)
             if away or gap < -SLACK:
                 for forgive in ON_ABSENCE:
                     tx.run(lambda tx, forgive=forgive: forgive(tx, gap))  # type: ignore[misc]

@@ -20,7 +20,7 @@ from msgspec import json
 from rigctl.errors import Unavailable
 from rigd.model import head
 from rigd.store import migrations
-from rigd.store.engine import Commit, Locked, Params, Query, Row, Session, Write
+from rigd.store.engine import Commit, Locked, Params, Query, Read, Row, Session, Write
 
 READERS = 3
 QUICK_COMMIT = 0.002  # seconds for which the event loop may wait on the disk
@@ -192,6 +192,18 @@ class SqliteEngine:
         async with self._reader() as reader:
             rows: Any = await reader.execute_fetchall(*bind(sql, params))
             return list(rows)
+
+    @asynccontextmanager
+    async def snapshot(self) -> AsyncIterator[Read]:
+        with self._explained:
+            async with aiosqlite.connect(self.read_only_uri, uri=True) as reader:
+
+                async def read(sql: str, params: Params) -> list[Row]:
+                    rows: Any = await reader.execute_fetchall(*bind(sql, params))
+                    return list(rows)
+
+                await read("BEGIN", {})
+                yield read
 
     async def read_named(self, sql: str, params: Params) -> tuple[list[str], list[Row]]:
         async with self._reader() as reader, reader.execute(*bind(sql, params)) as cursor:

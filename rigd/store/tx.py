@@ -50,6 +50,7 @@ class Tx:
         self.now = now
         self.config = config
         self.head = head
+        self.alone = True  # no other daemon was running when this one started
         self.size = size  # how many jobs share the batch
         self.caller: Caller = DAEMON
         self.forced = False  # the current job overrides ownership

@@ -198,6 +198,7 @@ class Writer:
                     locked.results[position : position + 1] = [session.rows(*_query(kind, keys))]
         now = self.now() if self._clock or locked.now is None else locked.now
         tx = Tx(session, locked.head, now, self._config, self._cache, len(jobs))
+        tx.alone = locked.alone
         for (kind, keys), rows in zip(needs.items(), locked.results, strict=True):
             if isinstance(kind, str):
                 tx.found[kind] = dict.fromkeys(keys) | {row[0]: row for row in rows}
