@@ -4,7 +4,7 @@ from rigctl.api import seat as api
 from rigctl.api.base import Page
 from rigctl.api.seat import AddSeats, Retired, RetireSeat, SeatApi
 from rigctl.errors import Conflict, Denied, invalid
-from rigd.domain import control, notices, waits
+from rigd.domain import control, notices, tokens, waits
 from rigd.domain.identity import require_person
 from rigd.domain.lifecycle import linked, mark
 from rigd.domain.rules import rule
@@ -83,6 +83,7 @@ def retire(tx: Tx, request: RetireSeat) -> Retired:
     for item in borrowed:  # back to their pools
         control.reroute(tx, item, tx.roster[item.destination], reason)
     tx.change(seat, "retired", {"retired_to": heir.id})
+    tokens.revoke_all(tx, seat.id)
     for item in asked:
         mark(tx, item, "wait-moved", {"blocked_on": heir.id}, reason)
         waits.ask_person(tx, item, "question")

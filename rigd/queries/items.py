@@ -117,7 +117,9 @@ async def named_row(cx: Context, given: str) -> Item:
     """The row that a read names. A holder that reads its row thereby shows life."""
     item = await cx.item(given)
     roster = await cx.roster_now()
-    if item.lane == WORKING and ownership.holds(cx.caller, item, roster[item.destination].kind):
+    may_write = cx.caller.scope not in ("read", "fanout")
+    kind = roster[item.destination].kind
+    if may_write and item.lane == WORKING and ownership.holds(cx.caller, item, kind):
 
         def show_life(tx: Tx) -> None:
             if ownership.is_holder(tx, held := linked(tx, item.id)):
