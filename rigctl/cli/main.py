@@ -36,6 +36,10 @@ def run(arguments: list[str]) -> int:
     from rigctl.cli.commands import Cli
     from rigctl.cli.tree import root
 
+    if instruction := os.environ.get("_RIGCTL_COMPLETE"):
+        from rigctl.cli.completion import complete
+
+        return complete(root(), instruction)
     cli = Cli()
     try:
         code = root().main(arguments, "rigctl", standalone_mode=False, obj=cli)
