@@ -1,7 +1,7 @@
 """The transition table, and the only place where a row changes state."""
 
 from rigctl.errors import Conflict
-from rigd.domain import notices, schedule
+from rigd.domain import notices, reviews, schedule
 from rigd.model import ids
 from rigd.model.item import READY, Item
 from rigd.store.tx import Fields, Tx
@@ -59,6 +59,8 @@ def move(
         fields |= NO_RUNG
     tx.change(item, event, fields, note, detail)
     notices.settle(tx, item)
+    if item.requires and (item.closed_at or not item.holder or "attempt" in fields):
+        reviews.withdraw(tx, item)  # its attempt is over
     reschedule(tx, item, seen_at=tx.now)
 
 

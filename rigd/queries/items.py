@@ -6,13 +6,15 @@ from msgspec import json
 
 from rigctl.api.base import Listing, Page
 from rigctl.api.control import ControlApi, Overdue
-from rigctl.api.item import CLOSED_STATES, ItemReply, ItemSummary, Transition
+from rigctl.api.execution import Shown
+from rigctl.api.item import CLOSED_STATES, ItemSummary, Transition
 from rigctl.api.queue import Claim, Claimed, ListRows, QueueApi, Show, Transitions
 from rigctl.durations import milliseconds
 from rigd.domain import claims, ownership, present, schedule
 from rigd.domain.lifecycle import linked
 from rigd.model.item import READY, WORKING, Item
 from rigd.model.times import moment
+from rigd.queries import execution
 from rigd.queries.context import Context, countdown, cursor_numbers, handler, page
 from rigd.store.engine import Row
 from rigd.store.tx import Tx
@@ -131,9 +133,10 @@ async def named_row(cx: Context, given: str) -> Item:
 
 
 @handler(QueueApi.show)
-async def show(cx: Context, request: Show) -> ItemReply:
+async def show(cx: Context, request: Show) -> Shown:
     item = await named_row(cx, request.id)
-    return ItemReply(present.detailed(item, cx.config, cx.roster, full=request.full))
+    chain = await execution.of(cx, item) if request.full else None
+    return Shown(present.detailed(item, cx.config, cx.roster, full=request.full), chain)
 
 
 @handler(QueueApi.transitions)

@@ -18,6 +18,7 @@ from rigd.config import Config
 from rigd.model.head import Head
 from rigd.model.record import Record
 from rigd.store.engine import Commit, Engine, Query, Session
+from rigd.store.forfeit import Forfeit
 from rigd.store.hub import EVENTS, Hub, stopping
 from rigd.store.tx import Cache, Lookup, Tx
 
@@ -78,6 +79,7 @@ class Writer:
         self._queued_jobs = self._queued_bytes = 0
         self._task: asyncio.Task[None] | None = None
         self._closed = False
+        self.turn = asyncio.Lock()  # whoever holds it has the writing connection to itself
 
     def now(self) -> int:
         return self._clock() if self._clock else time.time_ns() // 1_000_000 + self._skew
@@ -116,7 +118,8 @@ class Writer:
                 await self._let_arrivals_in()
                 tickets = self._take()
                 if jobs := [job for ticket in tickets for job in ticket.jobs]:
-                    await self._commit(jobs)
+                    async with self.turn:
+                        await self._commit(jobs)
                 for ticket in tickets:
                     if not ticket.done.done():
                         ticket.done.set_result(None)
@@ -179,6 +182,8 @@ class Writer:
                 raise  # the transaction itself is in doubt
             except RigError as refusal:
                 job.outcome = refusal.with_traceback(None)
+                if isinstance(refusal, Forfeit):
+                    tx.run(refusal.consequence)
         if tx.head.seq > seq:
             tx.wake(EVENTS)
         return tx.finish()
