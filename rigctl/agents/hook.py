@@ -57,13 +57,13 @@ def run(event: str) -> int:
 
 
 def _transport(event: str) -> "Transport":
-    from rigctl import wire
     from rigctl.transport import Endpoint, Transport
+    from rigctl.wire import identity_headers
 
     starts = event == "start"  # which restarts a stopped daemon, so that timers outlive a reboot
     endpoint = Endpoint(autostart=None if starts else False, timeout=TIMEOUT)
     endpoint.retry_for = TIMEOUT if starts else 0
-    return Transport(endpoint, wire.identity_headers(None, None))
+    return Transport(endpoint, identity_headers(None, None))
 
 
 def _request(event: str) -> bytes:

@@ -96,7 +96,8 @@ def remove(text: str, path: Path) -> str:
     opening, members, closing = _container(bare, path[:-1])
     member = _member(members, path[-1])
     start, end = len(text[: member.start].rstrip()), member.end
-    if bare[start - 1] == " " and not re.match(r",?[ \t]*[\r\n]", text[end:]):
+    after_comment = _bare(text[:start] + "x")[-1] != "x"
+    if after_comment and not re.match(r",?[ \t]*[\r\n]", text[end:]):
         start = member.start  # the line break ends a comment, so it must stay
     if member is not members[-1]:
         comma = bare.index(",", end)
