@@ -52,14 +52,14 @@ def authorize(tx: Tx, item: Item, request: Move, verb: str, *, overseers: bool =
     any controller may too.
     """
     caller = tx.caller
+    if request.attempt not in (None, item.attempt):
+        raise _lost(item, f"attempt {request.attempt} is over")
     if request.force:
         require_person(caller, "use --force")
         require_open(item)
         tx.forced = True
         return
     holder = is_holder(tx, item)
-    if request.attempt not in (None, item.attempt):
-        raise _lost(item, f"attempt {request.attempt} is over")
     if was_displaced(tx, item) and not (overseers and caller.controller):
         if not holder:
             raise _lost(item, "your claim was taken away")
