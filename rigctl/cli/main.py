@@ -93,4 +93,4 @@ def _afterwards(cli: "Cli") -> None:
         cli.transport.endpoint.autostart, cli.transport.endpoint.retry_for = False, 0
         with suppress(RigError):
             if count := cli.call(ControlApi.whoami, Whoami()).waiting_on_you:
-                text.warn(f"{count} waiting on you: rigctl view show escalations")
+                text.warn(f"{count} waiting on you: rigctl brief")

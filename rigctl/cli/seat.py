@@ -44,15 +44,24 @@ def show_retired(reply: Retired) -> None:
 
 
 @handwritten(
-    "seat.run", click.Argument(["seat"]), click.Argument(["command"], nargs=-1, required=True)
+    "seat.run",
+    click.Argument(["seat"]),
+    click.Argument(["command"], nargs=-1, required=True),
+    click.Option(
+        ["--tmux"], is_flag=True, help="Nudge it through this tmux pane when it has news."
+    ),
 )
-def run_as(cli: Cli, seat: str, command: tuple[str, ...]) -> None:
+def run_as(cli: Cli, seat: str, command: tuple[str, ...], tmux: bool) -> None:
     """Start a program as a seat, with RIG_SEAT and RIG_WORKER set.
 
     Put -- before the program. The worker name is new each time unless you give --worker.
     """
     cli.seat = seat
     name = cli.call(ControlApi.whoami, Whoami()).seat
+    if tmux:
+        from rigctl.cli.route import attach_this_process
+
+        attach_this_process(cli, name)
     identity = {"RIG_SEAT": name, "RIG_WORKER": cli.worker or f"w-{os.urandom(3).hex()}"}
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that is inherited
     try:

@@ -110,9 +110,7 @@ async def overdue(cx: Context, request: Overdue) -> Page[ItemSummary]:
 @handler(ControlApi.undelivered)
 async def undelivered(cx: Context, request: Overdue) -> Page[ItemSummary]:
     named = "destination IN (SELECT id FROM seat WHERE kind <> 'pool')"
-    # A seat knows of a row that it has held before, or that it made for itself.
-    unheard = "delivered_at IS NULL AND attempt = 0 AND source <> destination"
-    return await _troubled(cx, request, f"lane = {READY} AND {unheard} AND {named}")
+    return await _troubled(cx, request, f"lane = {READY} AND delivered_at IS NULL AND {named}")
 
 
 async def named_row(cx: Context, given: str) -> Item:

@@ -9,6 +9,7 @@ from rigctl.api.base import Page
 from rigctl.api.control import ControlApi, Position, Whoami
 from rigctl.api.seat import ListSeats, SeatApi, SeatLoad
 from rigd.domain import seats
+from rigd.domain.notices import ALARMS
 from rigd.model.item import HELD_BACK, PARKED, READY, WORKING
 from rigd.model.seat import HUMAN, Seat
 from rigd.model.times import maybe_moment
@@ -62,12 +63,14 @@ async def list_seats(cx: Context, request: ListSeats) -> Page[SeatLoad]:
 async def whoami(cx: Context, request: Whoami) -> Position:
     caller = cx.caller
     lanes = (await loads(cx, [caller.seat]))[caller.seat]
-    [(notices, questions)] = await cx.store.rows(
+    [(notices, questions, alarms)] = await cx.store.rows(
         "SELECT (SELECT count(*) FROM notice WHERE seat = :seat), "
-        "(SELECT count(*) FROM item WHERE wait_kind = 'person' AND blocked_on = :seat)",
+        "(SELECT count(*) FROM item WHERE wait_kind = 'person' AND blocked_on = :seat), "
+        f"(SELECT count(*) FROM notice WHERE {ALARMS})",
         seat=caller.seat,
     )
-    waiting_on_you = questions + lanes[READY] + lanes[WORKING] if caller.kind == "human" else 0
+    asked = questions + alarms + lanes[READY] + lanes[WORKING]
+    waiting_on_you = asked if caller.kind == "human" else 0
     return Position(
         *(caller.seat, caller.kind, cx.rig, caller.worker, caller.auth, caller.controller),
         *by_state(lanes),

@@ -11,6 +11,7 @@ from pathlib import Path
 def main(wanted):
     for name in [name for name in os.environ if name.startswith("RIG_")]:
         del os.environ[name]
+    os.environ["RIG_DESKTOP"] = "0"
     print(
         f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}, "
         f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}"
