@@ -4,7 +4,7 @@ from rigctl.api import seat as api
 from rigctl.api.base import Page
 from rigctl.api.seat import AddSeats, Retired, RetireSeat, SeatApi
 from rigctl.errors import Conflict, Denied, invalid
-from rigd.domain import control, notices, tokens, waits
+from rigd.domain import control, mailbox, notices, tokens, waits
 from rigd.domain.identity import require_person
 from rigd.domain.lifecycle import linked, mark
 from rigd.domain.rules import rule
@@ -87,6 +87,7 @@ def retire(tx: Tx, request: RetireSeat) -> Retired:
     for item in asked:
         mark(tx, item, "wait-moved", {"blocked_on": heir.id}, reason)
         waits.ask_person(tx, item, "question")
+    mailbox.forward(tx, seat, heir)
     _forward_notices(tx, seat, heir)
     return Retired(shown(seat), heir.id, len(owned) + len(borrowed) + len(asked))
 
