@@ -27,6 +27,7 @@ CREATE TABLE event (
     auth TEXT NOT NULL,
     detail TEXT NOT NULL,
     changes TEXT NOT NULL,
+    rig TEXT NOT NULL DEFAULT '',
     text_digest TEXT NOT NULL,
     digest TEXT NOT NULL,
     salt TEXT NOT NULL,
@@ -34,6 +35,7 @@ CREATE TABLE event (
     text TEXT NOT NULL
 );
 CREATE INDEX event_by_subject ON event (subject, seq);
+CREATE INDEX event_by_rig ON event (rig, seq) WHERE noun = 'item';
 
 -- First replies, by idempotency key. Only those with automatic keys expire.
 CREATE TABLE reply (

@@ -5,7 +5,7 @@ BEGIN SELECT RAISE(ABORT, 'history is append-only'); END;
 CREATE TRIGGER history_is_never_edited
 BEFORE UPDATE OF
     seq, version, at, noun, subject, kind, from_state, state, actor, worker, auth, detail,
-    changes, text_digest, digest
+    changes, rig, text_digest, digest
 ON event
 BEGIN SELECT RAISE(ABORT, 'history is append-only'); END;
 
