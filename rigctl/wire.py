@@ -72,6 +72,8 @@ def identity_headers(
     for name, value in headers.items():
         if value is not None and not (value.strip() and value.isprintable() and len(value) <= 200):
             raise invalid(f"{value[:40]!a} cannot be a {name[4:].lower()}'s name")
+    if os.environ.get("RIG_DATABASE_URL") and not os.environ.get("RIG_URL"):
+        headers["Rig-Store"] = "postgres"  # a daemon that started without it may be on SQLite
     if token := token_of(token):
         headers["Authorization"] = f"Bearer {token}"
     return {name: value for name, value in headers.items() if value is not None}

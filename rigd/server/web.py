@@ -5,7 +5,7 @@ from msgspec import json
 
 from rigctl import __version__
 from rigctl.api import limits
-from rigctl.errors import RigError, invalid, too_large
+from rigctl.errors import Conflict, RigError, invalid, too_large
 from rigd.domain.identity import bad_token
 from rigd.model.caller import Credentials, Proof
 from rigd.model.token import digest_of, id_of, without_secrets
@@ -39,6 +39,12 @@ def proof_of(request: web.Request) -> Proof | None:
 
 
 def credentials_of(request: web.Request) -> Credentials:
+    if "Rig-Store" in request.headers and not request.app[SERVICE].store.engine.shared:
+        raise Conflict(
+            "wrong_store",
+            "RIG_DATABASE_URL is set, but the daemon that is running started without it, on SQLite",
+            "to switch: rigctl daemon stop; or unset RIG_DATABASE_URL",
+        )
     return Credentials(
         header(request, "Rig-Seat"),
         header(request, "Rig-Worker"),
