@@ -117,7 +117,7 @@ def open_row(
     for target in after:
         links.link(tx, "after", item, target)
     reschedule(tx, item, seen_at=tx.now)
-    if nudge or destination.kind == "human":
+    if nudge or destination.kind != "agent":
         offer(tx, item, "assigned", f"from {item.source}", note)
     if item.state == "awaiting-runtime":
         text = f"{item.short} from {item.source} needs a runtime: {clip(item.summary)}."

@@ -36,6 +36,8 @@ class Item(Record):
     parent: str | None = None
     predecessor: str | None = None
     successor: str | None = None
+    entry: str | None = None  # a digest of the pool and the entry that it was imported from
+    pooled: int = 0  # it closed in a pool
 
     requires: str | None = None  # its requirements, as JSON
     runtime_required: int = 0
