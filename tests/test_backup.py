@@ -42,7 +42,7 @@ def test_a_backup_taken_under_load_restores_elsewhere_with_its_artifacts(live, t
     with closing(Rig(tmp_path / "elsewhere")) as other:
         other.cli("--as", "human", "restore", backup)
         assert set(before) <= set(bodies(other)) and other.human.audit.verify().ok
-        got = other.cli("artifact", "get", id, "report", "--output", "-", encoding=None)
+        got = other.cli("artifact", "get", id, encoding=None)
         assert got.stdout == report.read_bytes()
 
 
