@@ -36,8 +36,17 @@ def resume_point(request: web.Request) -> int | None:
     return int(given)
 
 
+def frames(entries: list[tuple[int, bytes]]) -> bytes:
+    return b"".join(b"id: %d\ndata: %s\n\n" % entry for entry in entries)
+
+
 async def stream(
-    request: web.Request, cx: Context, topic: str, after: int, fetch: Fetch
+    request: web.Request,
+    cx: Context,
+    topic: str,
+    after: int,
+    fetch: Fetch,
+    frame: Callable[[list[tuple[int, bytes]]], bytes] = frames,
 ) -> web.StreamResponse:
     """Send what `fetch` gives, then more as `topic` rings.
 
@@ -52,7 +61,7 @@ async def stream(
             while entries := await fetch(after):
                 await cx.recheck()
                 after = entries[-1][0]
-                await response.write(b"".join(b"id: %d\ndata: %s\n\n" % e for e in entries))
+                await response.write(frame(entries))
             if not await bell.wait(KEEPALIVE):
                 await response.write(b": alive\n\n")
     return response
