@@ -47,11 +47,15 @@ class AsyncClient(Groups[Awaited]):
         self._sending: set[asyncio.Task[None]] = set()
 
     async def call(self, op: Op[..., Reply], request: Request) -> Reply:
+        status, body = await self._exchange(op, request)
+        while status == 200 and (again := request.follow_up(body)):
+            status, body = await self._exchange(op, request := again)
+        return session.decode(op, status, body)
+
+    async def _exchange(self, op: Op[..., Any], request: Request) -> tuple[int, Any]:
         body = session.encode(request)
         if not op.writes or request.patience is not None or len(body) > MERGED_BYTES:
-            return session.decode(
-                op, *await self._post(op.name, body, session.patience_of(request))
-            )
+            return await self._post(op.name, body, session.patience_of(request))
         loop = asyncio.get_running_loop()
         if not self._queued or len(self._queued) == limits.BATCH:
             # The task starts once every caller that is ready to run has had its turn.
@@ -59,9 +63,9 @@ class AsyncClient(Groups[Awaited]):
             task = loop.create_task(self._send(self._queued))
             self._sending.add(task)
             task.add_done_callback(self._sending.discard)
-        answer = loop.create_future()
+        answer: asyncio.Future[tuple[int, Any]] = loop.create_future()
         self._queued.append((Call(op.name, Raw(body)), answer))
-        return session.decode(op, *await answer)
+        return await answer
 
     async def _send(self, queued: list[Queued]) -> None:
         if queued is self._queued:

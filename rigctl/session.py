@@ -91,7 +91,8 @@ def call_raw(transport: Transport, op: Op[..., Any], request: Request) -> bytes:
     status, body = transport.post(op.name, encode(request), patience_of(request))
     if status != 200:
         raise error_from(status, body)
-    return body
+    again = request.follow_up(body)
+    return body if again is None else call_raw(transport, op, again)
 
 
 def call(transport: Transport, op: Op[..., Reply], request: Request) -> Reply:
