@@ -18,15 +18,12 @@ CREATE TABLE item (
     parent TEXT,
     predecessor TEXT,
     successor TEXT,
-<<<<<<< ours
     requires TEXT,
     runtime_required INTEGER NOT NULL DEFAULT 0,
     runtime TEXT,
     authority TEXT,
-=======
     entry TEXT,
     pooled INTEGER NOT NULL DEFAULT 0,
->>>>>>> theirs
     depends_on TEXT,
     gates INTEGER NOT NULL DEFAULT 0,
     failed_gates INTEGER NOT NULL DEFAULT 0,
