@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from rigctl.api import item as api
 from rigctl.api.item import ItemReply
 from rigctl.api.queue import Claim, Claimed, Heartbeat, QueueApi, Unclaim
 from rigctl.durations import milliseconds
 from rigctl.errors import Conflict, Denied, invalid
-from rigd.domain import links, notices, opening, ownership, pools, present, schedule
+from rigd.domain import links, notices, opening, ownership, pool_ladder, pools, present, schedule
 from rigd.domain.identity import require_person
 from rigd.domain.lifecycle import (
     NO_CLOCKS,
@@ -47,8 +48,10 @@ def claim(tx: Tx, request: Claim) -> Claimed:
         _take_over(tx, item, request, pool)
     else:
         _require_ready(tx, item)
-        if pool and (why := pools.why_paused(tx, pool, request)):
-            raise Conflict("paused", why, f"rigctl pool status {pool.id}")
+        if pool and (shut := _shut(tx, pool, request)):
+            if shut.look_for:
+                return shut
+            raise Conflict("paused", str(shut.detail), f"rigctl pool status {pool.id}")
         _take(tx, item, request, pool)
     return Claimed(present.shown(tx, item, full=True), task_prompt=pool.prompt if pool else None)
 
@@ -58,8 +61,8 @@ def _claim_next(tx: Tx, request: Claim) -> Claimed:
         raise invalid("name the row to claim, or use --next", "rigctl queue list --owned")
     seat = source_of(request, tx.caller, tx.roster)
     pool = _admit(tx, seat)
-    if pool and (why := pools.why_paused(tx, pool, request)):
-        return Claimed(None, [] if request.count > 1 else None, "paused", why)
+    if pool and (shut := _shut(tx, pool, request)):
+        return shut
     taken = []
     for item in _line(tx, seat.id, request.count):
         _take(tx, item, request, pool)
@@ -75,6 +78,18 @@ def _claim_next(tx: Tx, request: Claim) -> Claimed:
     if tx.rows(later, seat=seat.id):
         return Claimed(None, items, "waiting", f"{seat.id} has open rows, but none is ready")
     return Claimed(None, items, "empty", f"{seat.id} has nothing to claim")
+
+
+def _shut(tx: Tx, pool: Pool, request: Claim) -> Claimed | None:
+    """The reply to a claim on a pool that is paused, or may be."""
+    items: list[api.Item] | None = [] if request.count > 1 else None
+    look = None if pool.paused_by or pool.spent_out else pools.must_look(pool, request.looked)
+    if look:
+        detail = f"{pool.id} has a stop file: look for it, and claim again with `looked`"
+        return Claimed(None, items, "paused", detail, look_for=look)
+    pools.saw_stop_file(tx, pool, request.looked)
+    why = pool_ladder.why_paused(pool)
+    return why and Claimed(None, items, "paused", why[1])
 
 
 def _line(tx: Tx, seat: str, wanted: int) -> Iterator[Item]:
@@ -100,9 +115,8 @@ def _admit(tx: Tx, seat: Seat) -> Pool | None:
     """Refuse unless the caller may claim this seat's rows. Returns its terms if it is a pool."""
     caller = tx.caller
     if seat.kind == "pool":
-        if caller.rig == seat.rig or caller.kind == "human":
-            return pools.terms(tx, seat.id)
-        raise Denied("not_destination", f"only seats of the rig {seat.rig} claim from {seat.id}")
+        pools.require_member(caller, seat, "claim from")
+        return pools.terms(tx, seat.id)
     if seat.id != caller.seat:
         raise Denied(
             "not_destination",
@@ -159,6 +173,8 @@ def _claim_fields(tx: Tx, item: Item, request: Claim, pool: Pool | None) -> Fiel
 def _take(tx: Tx, item: Item, request: Claim, pool: Pool | None) -> None:
     move(tx, item, "claimed", "in-progress", _claim_fields(tx, item, request, pool))
     notices.saw(tx, item.destination, "moved_at")
+    if pool:
+        pool_ladder.claimed(tx, pool, item)
 
 
 def _take_over(tx: Tx, item: Item, request: Claim, pool: Pool | None) -> None:

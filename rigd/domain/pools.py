@@ -1,11 +1,53 @@
 """What is particular to rows whose destination is a pool."""
 
-from rigctl.api.queue import Claim
-from rigd.domain import notices, schedule
-from rigd.model.item import Item
+from collections import Counter
+from collections.abc import Iterable
+
+from rigctl import money
+from rigctl.api import pool as api
+from rigctl.api.stop_file import Look
+from rigctl.errors import Denied, NotFound, invalid
+from rigd.domain import notices, pool_ladder, schedule
+from rigd.domain.lifecycle import linked
+from rigd.model.caller import Caller
+from rigd.model.item import READY, Item
 from rigd.model.pool import Pool
+from rigd.model.roster import Roster
 from rigd.model.seat import Seat
+from rigd.store.engine import Row
 from rigd.store.tx import Fields, Tx
+
+# How many rows of a pool stand where. One statement, so that no row is counted twice or missed.
+# A row that was requeued is left out, as its successor stands for it.
+CENSUS = f"""
+SELECT 'ready', count(*) FROM item WHERE destination = :pool AND lane = {READY}
+UNION ALL
+SELECT CASE WHEN failed_gates > 0 THEN 'stranded' ELSE state END, count(*)
+FROM item WHERE destination = :pool AND lane > {READY} GROUP BY 1
+UNION ALL
+SELECT CASE
+    WHEN closure_reason IN ('handed_off_to', 'blocked_on', 'escalation') THEN 'passed-on'
+    WHEN successor IS NOT NULL THEN 'requeued'
+    WHEN closure_reason = 'no-follow-on' THEN 'done'
+    WHEN closure_reason = 'canceled' THEN 'canceled'
+    ELSE 'failed'
+END, count(*)
+FROM item WHERE destination = :pool AND pooled = 1 GROUP BY successor, closure_reason
+UNION ALL
+SELECT 'unacknowledged', count(*) FROM item
+WHERE unacked_failure = 1 AND rig = :rig AND destination = :pool
+"""
+
+
+def seat_named(roster: Roster, name: str, rig: str | None) -> Seat:
+    try:
+        seat = roster.recognise(name, rig)
+    except NotFound as error:
+        error.hint = "rigctl pool list -A"
+        raise
+    if seat.kind != "pool":
+        raise invalid(f"{seat.id} is a seat, but not a pool", "rigctl pool list")
+    return seat
 
 
 def terms(tx: Tx, seat: str) -> Pool:
@@ -14,22 +56,121 @@ def terms(tx: Tx, seat: str) -> Pool:
     return pool
 
 
+def named(tx: Tx, name: str, rig: str | None) -> Pool:
+    return terms(tx, seat_named(tx.roster, name, rig or tx.caller.rig).id)
+
+
+def require_member(caller: Caller, seat: Seat, verb: str) -> None:
+    if not (caller.rig == seat.rig or caller.kind == "human" or caller.controller):
+        raise Denied("not_destination", f"only seats of the rig {seat.rig} {verb} {seat.id}")
+
+
+def require_manager(tx: Tx, pool: Pool, verb: str) -> None:
+    """A worker must not lift the limits that it works under."""
+    caller, owner = tx.caller, tx.roster.heir(pool.owner)
+    if not (caller.seat in (owner.id, owner.lead) or caller.kind == "human" or caller.controller):
+        raise Denied("denied", f"only {owner.id}, its lead or a person may {verb} {pool.id}")
+
+
 def row_defaults(tx: Tx, seat: Seat) -> Fields:
     return {"max_attempts": terms(tx, seat.id).max_attempts}
 
 
-def why_paused(tx: Tx, pool: Pool, request: Claim) -> str | None:
-    return f"{pool.id} is paused" if pool.paused else None
+def must_look(pool: Pool, looked: dict[str, bool] | None) -> Look | None:
+    """What the caller has yet to look for."""
+    unknown = pool.stop_file and pool.stop_file not in (looked or ())
+    return Look(str(pool.stop_file)) if unknown else None
+
+
+def saw_stop_file(tx: Tx, pool: Pool, looked: dict[str, bool] | None) -> None:
+    if looked and pool.stop_file in looked and looked[pool.stop_file] != pool.stopped:
+        tx.touch(pool, stopped=1 - pool.stopped)
+
+
+def shown(pool: Pool, census: Iterable[Row]) -> api.Pool:
+    count: Counter[str] = Counter()
+    for where, rows in census:
+        count[where] += rows
+    cause, detail = pool_ladder.why_paused(pool) or (None, None)
+    return api.Pool(
+        name=pool.id,
+        owner=pool.owner,
+        pending=sum(count[each] for each in ("ready", "pending", "stranded", "awaiting-runtime")),
+        ready=count["ready"],
+        stranded=count["stranded"],
+        claimed=count["in-progress"],
+        blocked=count["blocked"],
+        done=count["done"],
+        failed=count["failed"],
+        unacknowledged=count["unacknowledged"],
+        canceled=count["canceled"],
+        passed_on=count["passed-on"],
+        paused=cause is not None,
+        paused_for=cause,
+        detail=detail,
+        spent_usd=money.dollars(pool.spent),
+        max_usd=None if pool.cap is None else money.dollars(pool.cap),
+        tokens=pool.tokens,
+        max_retries=pool.max_attempts - 1,
+        lease_seconds=pool.lease / 1000,
+        rung=pool.rung,
+        stop_file=pool.stop_file,
+        prompt=pool.prompt,
+    )
+
+
+def status(tx: Tx, pool: Pool) -> api.Pool:
+    return shown(pool, tx.rows(CENSUS, pool=pool.id, rig=pool.rig))
 
 
 def row_ready(tx: Tx, item: Item) -> None:
     """A pool gets no notice for each row: its claimers are woken instead."""
     schedule.announce_ready(tx, item.destination)
+    pool_ladder.arm(tx, terms(tx, item.destination), item.tier)
 
 
 def row_closed(tx: Tx, item: Item) -> None:
     """A pool sends one summary when it drains, not an outcome for each row."""
-    still_open = "SELECT 1 FROM item WHERE destination = :pool AND lane IS NOT NULL LIMIT 1"
-    if not tx.rows(still_open, pool=item.destination):
-        text = f"{item.destination} has drained."
-        notices.post(tx, item.first_source, "drained", item.destination, text, action=False)
+    pool = terms(tx, item.destination)
+    sources = (pool.sources or "").split()
+    if item.first_source not in sources:
+        tx.touch(pool, sources=" ".join([*sources, item.first_source]))
+    summarise_if_drained(tx, pool)
+
+
+def _has_open_rows(tx: Tx, pool: Pool) -> bool:
+    """One open row proves it. The closings of a batch share that proof, and so one query."""
+    proof = tx.scratch.get(("open", pool.id))
+    if proof and (item := linked(tx, proof)).closed_at is None and item.destination == pool.id:
+        return True
+    last = "lane IS NOT NULL ORDER BY lane DESC, rank DESC, no DESC LIMIT 1"
+    found = tx.find(Item, f"destination = :pool AND {last}", pool=pool.id)
+    tx.scratch["open", pool.id] = found[0].id if found else None
+    return bool(found)
+
+
+def summarise_if_drained(tx: Tx, pool: Pool) -> None:
+    if not pool.sources or _has_open_rows(tx, pool):
+        return
+    pool_ladder.calm(tx, pool)
+    now = status(tx, pool)
+    counts = {"failed": now.failed, "canceled": now.canceled, "passed on": now.passed_on}
+    text = f"{pool.id} has drained: {now.done} done"
+    text += "".join(f", {count} {how}" for how, count in counts.items() if count)
+    text += f"; {money.spell(now.spent_usd)} spent." if pool.spent else "."
+    if now.unacknowledged:
+        text += f" Next: rigctl pool requeue {pool.id}, or rigctl ack"
+    for seat in dict.fromkeys([pool.owner, *pool.sources.split()]):
+        notices.post(
+            *(tx, seat, "drained", pool.id, text),
+            action=now.unacknowledged > 0,
+            slot="summary",
+            even_self=bool(tx.caller.worker),  # one of the seat's workers is not the seat
+        )
+    tx.touch(pool, sources=None)
+
+
+def unacknowledged(tx: Tx, pool: str) -> list[Item]:
+    """The failures that a pool's summary stands for."""
+    where = "unacked_failure = 1 AND rig = :rig AND destination = :pool ORDER BY no"
+    return tx.find(Item, where, rig=tx.roster[pool].rig, pool=pool)
