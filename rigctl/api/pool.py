@@ -6,7 +6,7 @@ from msgspec import Struct, structs
 
 from rigctl.api import limits, stop_file
 from rigctl.api.base import Api, Duration, Listing, Mode, Op, Page, Request, Write, doc
-from rigctl.api.item import Priority, RowId, Tags, Tier
+from rigctl.api.item import Priority, Require, RowId, Tags, Tier
 
 Dollars = str | float
 Name = Annotated[str, doc("The pool's name.", positional=True)]
@@ -77,6 +77,7 @@ class Add(Write):
     settings: Annotated[
         dict[str, Any] | None, doc("How to run each row, as a JSON object.", "json")
     ] = None
+    require: Require = None
 
 
 class Init(Add):

@@ -17,6 +17,7 @@ def prompt_for(item: Item, task: str | None) -> str:
         else item.summary,
         "Data": None if item.body in (data, encoded) else encoded,
         "Settings": json.encode(item.settings).decode() if item.settings else None,
+        "Required, as files in the folder $RIG_ARTIFACTS": " ".join(map(str, item.requires)),
         "The last attempt failed": item.error,
         "A person decided": item.decision,
         "Continue with": item.continuation,

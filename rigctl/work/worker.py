@@ -4,7 +4,6 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
@@ -18,7 +17,7 @@ from rigctl.api.pool import BudgetAdd, Crew, NoCost, PoolApi
 from rigctl.api.queue import Claimed, Complete, Fail, Heartbeat, QueueApi, Show, Transitions, Unclaim
 from rigctl.client import Client
 from rigctl.errors import Conflict, Denied, Invalid, NotFound, RigError, Unavailable
-from rigctl.work import output
+from rigctl.work import evidence, output
 from rigctl.work.commands import Ended, Keeper
 from rigctl.work.prompt import prompt_for
 
@@ -111,11 +110,10 @@ class Worker:
             "RIG_USAGE_FILE": str(folder / "usage.json"),
             "RIG_ARTIFACTS": str(folder / "artifacts"),
         }
-        lease = _span(item.updated_at, item.lease_expires_at)
         # A named seat keeps its row when a lease lapses, so there the command may go on.
-        limit = lease if plan.crew.pool else None
-        keeper.start(plan.command, env, folder / "prompt", plan.timeout, limit)
-        pace = min(LONGEST_BEAT, lease / 4) if lease else LONGEST_BEAT
+        lease = _lease(item) if plan.crew.pool else None
+        keeper.start(plan.command, env, folder / "prompt", plan.timeout, lease)
+        pace = _pace(item)
         beat_at, ours = time.monotonic() + pace, True
         while (ended := keeper.wait(GLANCE)) is None:
             if plan.stopping.is_set():
@@ -184,19 +182,29 @@ class Worker:
             # It was parked. Whoever claims it when it wakes gets the continuation.
             return Outcome(self.call(QueueApi.unclaim, Unclaim(id, attempt=attempt)).item, "moved")
         if ended.fault or ended.stopped_by in ("stop", "lease"):
-            why = ended.fault or "the runner stopped its command"
-            release = Unclaim(id, attempt=attempt, note=why)
-            return Outcome(self.call(QueueApi.unclaim, release).item, "released")
+            return self._release(item, ended.fault or "the runner stopped its command")
         error = output.error_of(ended)
         if ended.code == 0 and not ended.stopped_by:
             try:
-                self._upload(item, folder / "artifacts")
-                done = Complete(id, output.result_of(ended), attempt=attempt)
-                return Outcome(self.call(QueueApi.complete, done).item, "done")
+                return self._complete(item, ended, folder / "artifacts")
             except (Conflict, Invalid) as refusal:
                 error = f"exit 0, but {refusal.message}"
         failure = Fail(id, error, retry=True, attempt=attempt)
         return _outcome(self.call(QueueApi.fail, failure).item, "retried", item)
+
+    def _release(self, item: Item, why: str) -> Outcome:
+        release = Unclaim(item.id, attempt=item.attempt, note=why)
+        return Outcome(self.call(QueueApi.unclaim, release).item, "released")
+
+    def _complete(self, item: Item, ended: Ended, artifacts: Path) -> Outcome:
+        def carry_on() -> bool:
+            self.call(QueueApi.heartbeat, Heartbeat(item.id, attempt=item.attempt))
+            return not self._plan.stopping.is_set()
+
+        if not evidence.hand_in(self._client, item, artifacts, _pace(item), carry_on):
+            return self._release(item, "the runner stopped before its evidence was judged")
+        done = Complete(item.id, output.result_of(ended), attempt=item.attempt)
+        return Outcome(self.call(QueueApi.complete, done).item, "done")
 
     def _no_longer_held(self, item: Item, refusal: RigError) -> Outcome:
         by_command = self._moved_by_command(item)
@@ -206,17 +214,21 @@ class Worker:
             return _outcome(self.call(QueueApi.show, Show(item.id)).item, "moved", item)
         return Outcome(item, "lost", refusal.message)
 
-    def _upload(self, item: Item, folder: Path) -> None:
-        pass
-
     def _keep_logs(self, item: Item, ended: Ended) -> None:
         if logs := self._plan.logs:
             for name, data in (("stdout", ended.stdout), ("stderr", ended.stderr)):
                 (logs / f"{item.id}.{item.attempt}.{name}").write_bytes(data)
 
 
-def _span(start: datetime, end: datetime | None) -> float | None:
-    return (end - start).total_seconds() if end else None
+def _lease(claimed: Item) -> float | None:
+    ends = claimed.lease_expires_at
+    return (ends - claimed.updated_at).total_seconds() if ends else None
+
+
+def _pace(claimed: Item) -> float:
+    """Seconds between heartbeats."""
+    lease = _lease(claimed)
+    return min(LONGEST_BEAT, lease / 4) if lease else LONGEST_BEAT
 
 
 def _outcome(item: Item, otherwise: str, claimed: Item) -> Outcome:

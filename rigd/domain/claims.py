@@ -7,7 +7,17 @@ from rigctl.api.item import ItemReply
 from rigctl.api.queue import Claim, Claimed, Heartbeat, QueueApi, Unclaim
 from rigctl.durations import milliseconds
 from rigctl.errors import Conflict, Denied, invalid
-from rigd.domain import links, notices, opening, ownership, pool_ladder, pools, present, schedule
+from rigd.domain import (
+    authority,
+    links,
+    notices,
+    opening,
+    ownership,
+    pool_ladder,
+    pools,
+    present,
+    schedule,
+)
 from rigd.domain.identity import require_person
 from rigd.domain.lifecycle import (
     NO_CLOCKS,
@@ -44,6 +54,8 @@ def claim(tx: Tx, request: Claim) -> Claimed:
     item = load(tx, request.id)
     require_open(item)
     pool = _admit(tx, tx.roster[item.destination])
+    if item.authority:
+        authority.require(tx, item)
     if request.takeover and item.holder:
         _take_over(tx, item, request, pool)
     else:
@@ -65,6 +77,8 @@ def _claim_next(tx: Tx, request: Claim) -> Claimed:
         return shut
     taken = []
     for item in _line(tx, seat.id, request.count):
+        if item.authority and authority.ends(tx, item):
+            continue
         _take(tx, item, request, pool)
         taken.append(present.shown(tx, item, full=True))
         if len(taken) == request.count:
