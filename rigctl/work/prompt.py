@@ -1,11 +1,13 @@
 """What a command reads on standard input."""
 
+from pathlib import Path
+
 from msgspec import json
 
 from rigctl.api.item import Item
 
 
-def prompt_for(item: Item, task: str | None) -> str:
+def prompt_for(item: Item, task: str | None, artifacts: Path) -> str:
     """The pool's prompt, the row's body, then whatever else a fresh process must know."""
     data = item.data
     if isinstance(data, dict) and data.get("body") == item.body:
@@ -17,7 +19,7 @@ def prompt_for(item: Item, task: str | None) -> str:
         else item.summary,
         "Data": None if item.body in (data, encoded) else encoded,
         "Settings": json.encode(item.settings).decode() if item.settings else None,
-        "Required, as files in the folder $RIG_ARTIFACTS": " ".join(map(str, item.requires)),
+        f"Required, as files in {artifacts}": " ".join(map(str, item.requires)),
         "The last attempt failed": item.error,
         "A person decided": item.decision,
         "Continue with": item.continuation,

@@ -100,7 +100,7 @@ class Worker:
             return Ended(stopped_by="stop")
         (folder / "artifacts").mkdir()
         (folder / "item.json").write_bytes(json.encode(item))
-        (folder / "prompt").write_bytes(prompt_for(item, task).encode())
+        (folder / "prompt").write_bytes(prompt_for(item, task, folder / "artifacts").encode())
         env = os.environ | {
             "RIG_SEAT": plan.crew.seat,
             "RIG_WORKER": self.name,

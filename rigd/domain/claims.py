@@ -17,6 +17,7 @@ from rigd.domain import (
     pools,
     present,
     schedule,
+    sessions,
 )
 from rigd.domain.identity import require_person
 from rigd.domain.lifecycle import (
@@ -189,6 +190,7 @@ def _take(tx: Tx, item: Item, request: Claim, pool: Pool | None) -> None:
     notices.saw(tx, item.destination, "moved_at")
     if pool:
         pool_ladder.claimed(tx, pool, item)
+        sessions.joined_pool(tx, item)
 
 
 def _take_over(tx: Tx, item: Item, request: Claim, pool: Pool | None) -> None:
