@@ -123,7 +123,12 @@ def test_children_inherit_what_they_do_not_say(rig):
     own = {"tags": ["own"], "priority": "routine", "tier": "fast", "settings": {"model": "small"}}
     manifest = child("a"), child("b", **own), child("c", mission="other")
     a, b, c = map(rig.item, ids(fan(rig.dev, *manifest, parent=parent)))
-    assert (a.tags, a.priority, a.tier, a.settings) == (["t", "mission:m"], "urgent", "deep", SETTINGS)
+    assert (a.tags, a.priority, a.tier, a.settings) == (
+        ["t", "mission:m"],
+        "urgent",
+        "deep",
+        SETTINGS,
+    )
     assert (b.tags, b.priority, b.tier) == (["own"], "routine", "fast")
     assert b.settings == {"model": "small", "effort": "high"}
     assert c.tags == ["t", "mission:other"]
