@@ -30,12 +30,14 @@ def close(
         fields |= {"successor": successor.id, "closure_target": successor.id}
     elif state in FAILURES or reason == "denied":
         fields["unacked_failure"] = 1
+    in_pool = tx.roster[item.destination].kind == "pool"
+    if in_pool:
+        fields["pooled"] = 1
     move(tx, item, event, state, fields, note)
 
     by_owner = tx.caller.seat == item.owner
     if by_owner:
         notices.saw(tx, item.destination, "moved_at")
-    in_pool = tx.roster[item.destination].kind == "pool"
     owner_hears_outcome = item.owner == item.first_source and not (successor or in_pool)
     if not (by_owner or owner_hears_outcome):
         text = f"{item.short} was closed as {state} by {tx.caller.seat}. Stop work on it."
