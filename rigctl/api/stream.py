@@ -31,7 +31,7 @@ def _zoned(since: str | datetime | None) -> str | None:
     return None if since is None else str(since)
 
 
-class Observation(Struct):
+class Observation(Struct, gc=False):
     """`seq` is its place in the stream, and the cursor that resumes after it.
 
     With `truncated`, the body was cut: `show` has it whole. `item_id` is the row that it went to.

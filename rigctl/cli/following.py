@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 from rigctl.api.base import AnyOp
 from rigctl.api.follow import Follower, Poll
 from rigctl.cli.commands import Cli
+from rigctl.cli.text import warn
+from rigctl.errors import Unavailable
 
 T = TypeVar("T")
 
@@ -18,9 +20,19 @@ def follow(
     news: Callable[[Any], Iterable[tuple[str, T]]],
     show: Callable[[T], None],
 ) -> None:
+    connected = False
+
     def call(op: AnyOp, request: Poll) -> Any:
+        nonlocal connected
         sys.stdout.flush()
-        reply = cli.call(op, request)
+        try:
+            reply = cli.call(op, request)
+        except Unavailable as error:
+            if connected:
+                warn(f"rigctl: the watch is cut off ({error.code}), and will resume by itself")
+            connected = False
+            raise
+        connected = True
         # From here on it waits for a stopped daemon: starting one would undo `daemon stop`.
         cli.transport.endpoint.autostart = False
         return reply

@@ -18,7 +18,7 @@ REST = 4  # and at least this many times as long as its last run took
 LONGEST_REST = 10
 
 
-async def rest(began: float, at_most: float = LONGEST_REST) -> None:
+async def rest(began: float, at_most: float) -> None:
     """Keep what runs views again and again to a small share of one core."""
     took = asyncio.get_running_loop().time() - began
     await asyncio.sleep(min(at_most, max(PAUSE, REST * took)))
@@ -60,7 +60,7 @@ async def _follow(service: Service, id: str) -> None:
             began = asyncio.get_running_loop().time()
             with suppress(RigError):  # the store is away, and the next round will do
                 await evaluate(service, id)
-            await rest(began)
+            await rest(began, LONGEST_REST)
             await bell.wait(service.config.pulse_ms / 1000)  # a view can change by time alone
 
 

@@ -130,7 +130,7 @@ async def watch(cx: Context, request: WatchView) -> ViewChange:
             cursor = blake2b(json.encode(result), digest_size=12).hexdigest()
             changed = cursor != request.cursor
             if not (changed and rested):  # a view that always differs must not run without pause
-                await triggers.rest(began, left())
+                await triggers.rest(began, min(left(), triggers.LONGEST_REST))
             if changed or last:
                 return ViewChange(result if changed else None, cursor)
             rested = True

@@ -4,6 +4,7 @@ Nothing is queued for a watcher: it has only a cursor, so one that is slow or go
 """
 
 import asyncio
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import Raw, Struct, json
@@ -23,10 +24,20 @@ PACE = 0.001
 SLOWEST = 0.25
 
 
+Entries = list[tuple[int, bytes]]  # each observation's seq and JSON
+
+
 class Piece(Struct):
-    entries: list[tuple[int, bytes]]  # each observation's seq and JSON
+    entries: Entries
     cursor: int
-    more: bool
+    more: bool = False
+    forms: dict[object, bytes] = {}
+
+    def written(self, write: Callable[[Entries], bytes]) -> bytes:
+        """The entries as they are sent, made once for all who share the piece."""
+        if write not in self.forms:
+            self.forms[write] = write(self.entries)
+        return self.forms[write]
 
 
 class Round(Struct):
@@ -74,7 +85,7 @@ class Watcher:
     def __init__(self, cx: Context, request: WatchStream, cursor: int) -> None:
         self._rounds = cx.service.part(Rounds)
         self._selection = Selection.of(cx, request)
-        self.cursor = cursor
+        self.piece = Piece([], cursor)  # the last that it read
 
     @classmethod
     async def start(cls, cx: Context, request: WatchStream) -> "Watcher":
@@ -87,13 +98,16 @@ class Watcher:
             raise invalid(f"{given[:40]!r} is not a place in this stream", hint)
         return cls(cx, request, int(given))
 
-    async def next(self) -> list[tuple[int, bytes]]:
+    async def next(self) -> Entries:
         """The next entries; none if it has caught up."""
         while True:
-            piece = await self._rounds.read(self._selection, self.cursor)
-            self.cursor = piece.cursor
+            self.piece = piece = await self._rounds.read(self._selection, self.piece.cursor)
             if piece.entries or not piece.more:
                 return piece.entries
+
+
+def _as_array(entries: Entries) -> bytes:
+    return b"[%s]" % b",".join(body for _, body in entries)
 
 
 @handler(StreamApi.watch_)
@@ -102,8 +116,8 @@ async def watch(cx: Context, request: WatchStream) -> Observed:
     watcher = await Watcher.start(cx, request)
     with cx.store.hub.listen(stream.TOPIC) as bell:
         # A caller that has no cursor gets one at once, so that a retry cannot start from later.
-        while not (entries := await watcher.next()) and request.cursor is not None:
+        while not await watcher.next() and request.cursor is not None:
             if left() <= 0 or not await bell.wait(left()):
                 break
-    items: list[Any] = [Raw(body) for _, body in entries]
-    return Observed(items, str(watcher.cursor))
+    items: Any = Raw(watcher.piece.written(_as_array))
+    return Observed(items, str(watcher.piece.cursor))

@@ -34,4 +34,4 @@ async def observations(request: web.Request) -> web.StreamResponse:
     asked = _asked(request)
     cx = await request.app[SERVICE].context(credentials_of(request), asked.rig)
     watcher = await Watcher.start(cx, asked)
-    return await feed.stream(request, cx, TOPIC, watcher.cursor, lambda _: watcher.next())
+    return await feed.stream(request, cx, TOPIC, watcher.piece.cursor, lambda _: watcher.next())

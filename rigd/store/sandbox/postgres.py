@@ -4,13 +4,16 @@
 """
 
 import asyncio
+import json
 import re
+import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
+import msgspec
 import psycopg
-from msgspec import json
+from msgspec import Raw
 from psycopg import errors
 
 from rigctl.errors import Invalid, Unavailable
@@ -29,7 +32,6 @@ SET application_name = 'rigd view';
 SET statement_timeout = '{base.SECONDS}s';
 SET idle_in_transaction_session_timeout = '{ANSWER_WITHIN}s';
 SET max_parallel_workers_per_gather = 0;
-SET cursor_tuple_fraction = 1;
 SET client_min_messages = error;
 BEGIN READ ONLY;
 """
@@ -54,33 +56,57 @@ SELECT
             AND prorettype NOT IN ('trigger'::regtype, 'tsm_handler'::regtype)
     )
 """
+# A row of NULLs, whose keys are the columns. The statement is planned and permitted, but not run.
+HEADER = """
+SELECT row_to_json(header.*)::text FROM (
+    SELECT found.* FROM (SELECT) AS one LEFT JOIN (SELECT * FROM ({sql}
+    ) AS given LIMIT 0) AS found ON TRUE
+) AS header
+"""
 # Each row comes as JSON, or as NULL once there are too many bytes, so the daemon never holds more.
 CAPPED = """
 SELECT CASE WHEN sum(octet_length(line)) OVER (ROWS UNBOUNDED PRECEDING) <= {room} THEN line END
-FROM (SELECT row_to_json(found.*)::text AS line FROM (
-{sql}
-) AS found {columns} LIMIT {rows}) AS lines
+FROM (
+    SELECT row_to_json(found.*)::text AS line FROM ({sql}
+    ) AS found {columns} LIMIT {rows}
+) AS lines
 """
+TYPES = {int: "bigint", float: "float8", str: "text"}
 
 
-def _bind(sql: str, params: Params) -> tuple[str, list[Any]]:
-    values: list[Any] = []
+def _bind(sql: str, params: Params) -> tuple[str, list[str]]:
+    """The statement with one parameter, an array, and that array."""
 
     def placeholder(name: str) -> str:
         if params[name] is None:
             return "NULL"  # which takes its type from where it stands
-        if (name, params[name]) not in values:
-            values.append((name, params[name]))
-        kind = {int: "bigint", float: "float8", str: "text"}[type(params[name])]
-        return f"(${values.index((name, params[name])) + 1}::{kind})"
+        return f"(($1::text[])[{list(params).index(name) + 1}]::{TYPES[type(params[name])]})"
 
-    return statement.rewritten(sql, "param", placeholder), [value for _, value in values]
+    return statement.rewritten(sql, "param", placeholder), [str(v) for v in params.values()]
 
 
-def _as_sqlite_gives(value: Any) -> Any:
-    if isinstance(value, list | dict):
-        return json.encode(value).decode()
-    return int(value) if isinstance(value, bool) else value
+def _as_sqlite_gives(raw: Raw) -> Any:
+    """A number, text or None. Arrays, objects and enormous numbers are their JSON."""
+    text = bytes(raw).decode()
+    if text[0] not in "[{":
+        with suppress(ValueError):
+            value = msgspec.json.decode(text)
+            return int(value) if isinstance(value, bool) else value
+    return text
+
+
+async def _lines(connection: Connection, sql: str, values: list[str]) -> list[Any]:
+    cursor = await connection.execute("SELECT rigd_run_view($1, $2)", [sql, values])
+    return [line for (line,) in await cursor.fetchall()]
+
+
+async def _columns(connection: Connection, sql: str, values: list[str]) -> list[str]:
+    # A binary request takes one statement only. Being whole, it cannot break out of parentheses.
+    await connection.execute(f"PREPARE whole AS {sql}".encode(), binary=True)
+    if not statement.is_select(sql):
+        raise base.broken("it is not a SELECT")
+    [header] = await _lines(connection, HEADER.format(sql=sql), values)
+    return [name for name, _ in json.loads(header, object_pairs_hook=list)]
 
 
 class PostgresSandbox:
@@ -89,25 +115,24 @@ class PostgresSandbox:
 
     async def check(self, sql: str, params: Params) -> None:
         async with self._session(sql) as connection:
-            await self._columns(connection, *_bind(sql, params))
+            await _columns(connection, *_bind(sql, params))
 
     async def run(self, sql: str, params: Params, rows: int) -> Table:
         async with self._session(sql) as connection:
-            sql, values = _bind(sql, params)
-            columns = await self._columns(connection, sql, values)
+            began, (sql, values) = time.monotonic(), _bind(sql, params)
+            columns = await _columns(connection, sql, values)
+            left = max(1, round((base.SECONDS - time.monotonic() + began) * 1000))
+            await connection.execute(f"SET statement_timeout = {left}".encode())
             aliases = f"({', '.join(f'c{n}' for n in range(len(columns)))})" if columns else ""
             capped = CAPPED.format(sql=sql, columns=aliases, rows=rows, room=base.RESULT_BYTES)
-            cursor = await connection.execute(capped.encode(), values, binary=True)
-            lines = [line for (line,) in await cursor.fetchall()]
+            lines = await _lines(connection, capped, values)
         if None in lines:
             raise base.too_big()
-        return columns, [tuple(map(_as_sqlite_gives, json.decode(n).values())) for n in lines]
-
-    async def _columns(self, connection: Connection, sql: str, values: list[Any]) -> list[str]:
-        """A cursor takes one whole SELECT and nothing else, and is planned but not yet run."""
-        async with psycopg.AsyncRawServerCursor(connection, "view") as cursor:
-            await cursor.execute(sql.encode(), values)
-            return [column.name for column in cursor.description or ()]
+        try:
+            found = [msgspec.json.decode(line, type=dict[str, Raw]).values() for line in lines]
+        except (ValueError, RecursionError):
+            raise base.broken("a JSON value is too deep or malformed: cast it to text") from None
+        return columns, [tuple(map(_as_sqlite_gives, row)) for row in found]
 
     @asynccontextmanager
     async def _session(self, sql: str) -> AsyncIterator[Connection]:

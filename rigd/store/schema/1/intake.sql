@@ -28,7 +28,8 @@ CREATE TABLE observation (
 );
 CREATE INDEX observation_by_rig ON observation (rig, no);
 CREATE INDEX observation_by_time ON observation (created_at, no);
-CREATE INDEX observation_unclassified ON observation (rig, no) WHERE classified_at IS NULL;
+CREATE INDEX observation_unclassified ON observation (rig, no)
+    WHERE classified_at IS NULL AND archived_at IS NULL;
 CREATE INDEX observation_by_key ON observation (rig, dedupe_key, classified_at)
     WHERE dedupe_key IS NOT NULL AND item_id IS NOT NULL AND deduplicated = 0;
 CREATE INDEX observation_by_item ON observation (item_id) WHERE item_id IS NOT NULL;
