@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.postgres import Postgres, binaries, settings_for
+from tests.support.proxy import Proxy
 from tests.support.rig import SEATS, ClockedRig, Rig
 
 
@@ -37,6 +38,13 @@ def database_url(postgres):
     """An empty PostgreSQL database."""
     with postgres.database() as url:
         yield url
+
+
+@pytest.fixture
+def proxy(database_url):
+    """A way to that database that a test can break."""
+    with closing(Proxy(database_url)) as proxy:
+        yield proxy
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -16,7 +16,6 @@ from rigd.store import writer
 from rigd.store.postgres import engine, peers, session
 from tests.support.docs import run_page
 from tests.support.postgres import settings_for
-from tests.support.proxy import Proxy
 from tests.support.rig import SEATS, Clock, ClockedRig, Rig, refused, until
 
 
@@ -37,12 +36,6 @@ def daemon(tmp_path, database_url):
             return rig
 
         yield start
-
-
-@pytest.fixture
-def proxy(database_url):
-    with closing(Proxy(database_url)) as proxy:
-        yield proxy
 
 
 @pytest.fixture

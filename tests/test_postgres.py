@@ -16,14 +16,7 @@ from rigd.store.postgres import engine as postgres_engine
 from rigd.store.postgres import session
 from tests.bench import load
 from tests.support.postgres import PASSWORD, free_port, settings_for
-from tests.support.proxy import Proxy
 from tests.support.rig import SEATS, ClockedRig, refused, until
-
-
-@pytest.fixture
-def proxy(database_url):
-    with closing(Proxy(database_url)) as proxy:
-        yield proxy
 
 
 @pytest.fixture
@@ -183,10 +176,12 @@ def test_plans_made_for_a_tiny_store_do_not_scan_it_once_it_has_grown(
     assert 0 < read_by_a_life_cycle() < 200
 
 
-def test_a_large_write_travels_in_pieces(proxied, monkeypatch):
+def test_a_large_write_travels_in_pieces(proxied, proxy, monkeypatch):
     monkeypatch.setattr(session, "MESSAGE_BYTES", 100)
     names = [f"seat{n}@shop" for n in range(40)]
+    proxy.messages.clear()
     proxied.human.seat.add(names)
+    assert len(proxy.messages) > len(names)
     assert set(names) <= {name for (name,) in proxied.sql("SELECT id FROM seat")}
 
 
@@ -238,3 +233,11 @@ def test_a_commit_that_cannot_be_traced_says_so_and_its_key_settles_it(proxied, 
     proxy.down = False
     id = proxied.create(key="once")
     assert proxied.sql("SELECT id FROM item") == [(id,)]
+
+
+def test_a_caller_that_names_a_database_is_not_served_from_sqlite(fresh, database_url):
+    fresh.human.seat.add(["dev@shop"])
+    env = {"RIG_DATABASE_URL": database_url}
+    assert "wrong_store" in fresh.cli("queue", "list", env=env, code=4).stderr
+    fresh.cli("daemon", "stop", env=env)
+    assert "dev@shop" not in fresh.cli("seat", "list", env=env).stdout

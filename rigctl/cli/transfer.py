@@ -13,7 +13,7 @@ import click
 from msgspec import json
 
 from rigctl.cli.commands import Cli, handwritten
-from rigctl.errors import RigError, invalid
+from rigctl.errors import Invalid, RigError, invalid
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -53,7 +53,7 @@ def export_to(cli: Cli, path: str, force: bool = False) -> None:
 
     if path == "-" and sys.stdout.isatty():
         raise invalid("an export is not for a terminal", "rigctl export store.jsonl")
-    target = nullcontext(sys.stdout.buffer) if path == "-" else saved(path, force=force)
+    target = _standard_output() if path == "-" else saved(path, force=force)
     rows, size = 0, 0
     with target as file, _progress() as bar:
         task = bar.add_task("Exporting", total=None)
@@ -65,6 +65,17 @@ def export_to(cli: Cli, path: str, force: bool = False) -> None:
     if path != "-":
         exported = {"path": os.path.abspath(path), "rows": rows, "bytes": size}
         cli.report({"exported": exported}, f"Exported {rows:,} records to {path}.")
+
+
+@contextmanager
+def _standard_output() -> Iterator[IO[bytes]]:
+    try:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise invalid(f"cannot write the export: {error.strerror}") from None
 
 
 @handwritten("import", click.Argument(["file"]))
@@ -101,7 +112,7 @@ def _readable(name: str) -> Iterator[None]:
         raise invalid(f"cannot read {name}: {error.strerror}") from None
     except UnicodeDecodeError:
         hint = "if it is compressed: gzip -dc FILE | rigctl import -"
-        raise RigError("bad_export", f"{name} is damaged, or is not text", hint) from None
+        raise Invalid("bad_export", f"{name} is damaged, or is not text", hint) from None
 
 
 def _pieces(file: IO[bytes], name: str, bar: "Progress") -> Iterator[bytes]:

@@ -1,4 +1,4 @@
-"""pgqueuer, the fastest PostgreSQL peer, set up as its documentation advises: asyncpg and uvloop."""
+"""pgqueuer, the fastest PostgreSQL peer, set up for speed: asyncpg, uvloop and many connections."""
 
 import asyncio
 import time
