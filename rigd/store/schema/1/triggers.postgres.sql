@@ -8,7 +8,7 @@ EXECUTE FUNCTION refuse('history is append-only');
 CREATE TRIGGER history_is_never_edited
 BEFORE UPDATE OF
     seq, version, at, noun, subject, kind, from_state, state, actor, worker, auth, detail,
-    changes, text_digest, digest
+    changes, rig, text_digest, digest
 ON event
 EXECUTE FUNCTION refuse('history is append-only');
 
