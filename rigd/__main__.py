@@ -91,7 +91,11 @@ def _finish(
     try:
         try:
             uvloop.run(work)
-        except OSError as error:
+        except RigError:
+            raise
+        except Exception as error:
+            if not isinstance(error, OSError):
+                log.exception("%s", failure[1])
             raise Unavailable(failure[0], f"{failure[1]}: {error}") from error
     except RigError as error:
         if report_fd is None:

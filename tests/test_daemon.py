@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import sqlite3
 import stat
 import subprocess
 import sys
@@ -92,6 +93,14 @@ def test_a_broken_config_reaches_the_caller(fresh, toml, cause):
     assert error["code"] == "bad_config"
     assert cause in error["message"] and fresh.home.config in error["message"]
     assert fresh.pid is None
+
+
+def test_an_unforeseen_start_up_error_reaches_the_caller_and_the_doctor(fresh):
+    with closing(sqlite3.connect(fresh.home.database)) as db:
+        db.execute("CREATE TABLE seat (of_another_program)")
+    error = error_of(fresh, "queue", "list")
+    assert error["code"] == "start_failed" and "seat already exists" in error["message"]
+    assert "could not start" in fresh.cli("doctor").stdout
 
 
 def test_a_long_home_with_odd_characters_works(tmp_path):

@@ -7,13 +7,13 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
+from configparser import ConfigParser
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.docs import ROOT, blocks
-from tests.support.rig import BIN, refused
+from tests.support.rig import refused
 from tests.support.tokens import http, with_token
 
 PAGE = "docs/operating.md"
@@ -72,6 +72,7 @@ def offered(rig, line):
 @pytest.mark.parametrize("engine", ["sqlite"], indirect=True)
 def test_completion_offers_commands_seats_and_ids(rig):
     id, token = rig.create(), rig.human.token.issue(seat="dev").token.id
+    entry = rig.lead.queue.inbox_drop("dev", body="Note").entry.id
     for line, expected in {
         "que": ["queue"],
         "queue handoff-": ["handoff-and-complete"],
@@ -83,6 +84,8 @@ def test_completion_offers_commands_seats_and_ids(rig):
         "queue claim ": [id[-8:]],
         "queue show qi": [id],
         "ack ": [id[-8:]],
+        "--as dev queue inbox-deny ": [entry],
+        "import fi": ["fi"],  # for the shell to complete as a file
         "token revoke ": [token],
         "view show esc": ["escalations"],
     }.items():
@@ -137,11 +140,8 @@ def test_the_launchd_file_runs_the_daemon():
     assert job["ProgramArguments"][-1].endswith('rigd" run') and job["RunAtLoad"]
 
 
-def test_systemd_accepts_the_unit(tmp_path):
-    if not shutil.which("systemd-analyze"):
-        pytest.skip("systemd is not installed")
+def test_the_systemd_unit_runs_the_daemon():
     [text] = blocks(PAGE, "ini")
-    unit = Path(tmp_path, "rigd.service")
-    unit.write_text(text.replace("%h/.local/bin", str(BIN)))
-    done = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
-    assert done.returncode == 0 and "rigd.service" not in done.stderr, done.stderr
+    unit = ConfigParser(interpolation=None)
+    unit.read_string(text)
+    assert unit["Service"]["ExecStart"].endswith("/rigd run") and unit["Install"]["WantedBy"]

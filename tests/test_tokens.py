@@ -206,6 +206,17 @@ def test_an_ended_token_ends_its_waits_and_streams(rig, ending):
     assert b"data:" not in received and b"HTTP/" not in received
 
 
+def test_a_watcher_is_told_that_its_token_was_revoked(rig):
+    _, issued = with_token(rig, scope="read")
+    rig.lead.stream.emit(body="First")
+    watcher = rig.spawn("stream", "watch", env={"RIG_TOKEN": issued.secret})
+    assert "First" in watcher.stdout.readline()
+    rig.human.token.revoke(issued.token.id)
+    rig.lead.stream.emit(body="Second")
+    printed, said = watcher.communicate(timeout=30)
+    assert (watcher.returncode, printed) == (5, "") and "token_revoked" in said
+
+
 def test_a_secret_is_given_once_and_kept_nowhere(rig):
     first = rig.human.token.issue(seat="dev", key="once")
     again = rig.human.token.issue(seat="dev", key="once")

@@ -8,7 +8,7 @@ import click
 from click.shell_completion import CompletionItem, shell_complete
 
 from rigctl.api import operations
-from rigctl.api.base import Field, fields_of
+from rigctl.api.base import fields_of
 from rigctl.cli.commands import Cli, handwritten
 from rigctl.cli.text import one_line, say, short
 from rigctl.cli.tree import ALIASES
@@ -53,18 +53,28 @@ def tokens(client: Client) -> list[tuple[str, str]]:
     return [(t.id, f"{t.scope} as {t.seat}") for t in client.token.list(limit=MOST).items]
 
 
-# By a parameter's name, or where that is not enough, by its group and its name.
+def entries(client: Client) -> list[tuple[str, str]]:
+    return [(entry.id, entry.body) for entry in client.queue.inbox_pending().items]
+
+
+def observations(client: Client) -> list[tuple[str, str]]:
+    return [(seen.id, seen.body) for seen in client.stream.list(newest_first=True).items]
+
+
+# By a parameter's name. Where that is not enough, the start of its command's path comes first.
 SOURCES: dict[str, tuple[Source, ...]] = {
     **dict.fromkeys(("common_seat", "seat", "seats", "destination", "source", "to"), (seats,)),
-    **dict.fromkeys(("lead", "target", "notify", "hint_destination"), (seats,)),
+    **dict.fromkeys(("lead", "target", "notify", "hint_destination", "sender"), (seats,)),
     **dict.fromkeys(("id", "ids", "after", "parent", "item"), (rows,)),
     **dict.fromkeys(("on", "closure_target"), (seats, rows)),
-    **dict.fromkeys(("from_", "pool.name", "pool.pool"), (pools,)),
-    **dict.fromkeys(("stream.id", "stream.after", "project.id", "pool.source"), ()),
+    **dict.fromkeys(("from_", "pool.name"), (pools,)),
+    **dict.fromkeys(("stream.id", "project.id"), (observations,)),
     **dict.fromkeys(("wake_watchdog", "watchdog.id"), (jobs,)),
     "rig": (rigs,),
     "view.name": (views,),
     "token.id": (tokens,),
+    "queue.inbox.id": (entries,),
+    "pool.source": (),
 }
 
 
@@ -86,10 +96,12 @@ def _from_daemon(
     ]
 
 
-def _from_field(field: Field, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
-    if field.form == "path":
-        return [CompletionItem(incomplete, type="file")]
-    return [CompletionItem(c) for c in field.choices if c.startswith(incomplete.lower())]
+def _files(ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+    return [CompletionItem(incomplete, type="file")]
+
+
+def _choices(choices: Iterable[str], ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+    return [CompletionItem(choice) for choice in choices if choice.startswith(incomplete.lower())]
 
 
 class Completing(click.Group):
@@ -117,9 +129,12 @@ def _teach(command: click.Command, path: str) -> None:
     fields = {field.attribute: field for field in fields_of(op.request)} if op else {}
     for param in command.params:
         name, field = str(param.name), fields.get(str(param.name))
-        sources = SOURCES.get(f"{path.partition('.')[0]}.{name}", SOURCES.get(name))
-        if field and (field.choices or field.form == "path"):
-            vars(param)["shell_complete"] = partial(_from_field, field)
+        keys = (f"{path.partition('-')[0]}.{name}", f"{path.partition('.')[0]}.{name}", name)
+        sources = next((SOURCES[key] for key in keys if key in SOURCES), ())
+        if name == "file" or (field and field.form == "path"):
+            vars(param)["shell_complete"] = _files
+        elif field and field.choices:
+            vars(param)["shell_complete"] = partial(_choices, field.choices)
         elif sources:
             vars(param)["shell_complete"] = partial(_from_daemon, sources)
 

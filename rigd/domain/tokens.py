@@ -56,7 +56,7 @@ def _check_issuer(caller: Caller, seat: Seat, parent: Item | None) -> None:
     """A seat may lend itself out to fan out its own row. All else is for those who manage."""
     if parent and seat.id == caller.seat == parent.owner and caller.auth != "unnamed":
         return
-    what = "issue a token, other than a fanout token for one's own seat and row"
+    what = "issue a fanout token for another's seat or row" if parent else "issue a token"
     require_controller(caller, what)
     require_scope(caller, "admin", what)
     if seat.kind == "human":
