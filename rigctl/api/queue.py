@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
-from rigctl.api import limits
+from rigctl.api import limits, stop_file
 from rigctl.api.base import Api, Duration, Listing, Mode, Op, Page, Request, Write, doc
 from rigctl.api.execution import Shown
 from rigctl.api.item import (
@@ -83,10 +83,18 @@ class Claim(Write):
         Duration | None, doc("The claim lapses after this much silence.", "duration")
     ] = None
     takeover: Annotated[bool, doc("Continue a row that another worker of your seat holds.")] = False
+    looked: stop_file.Looked = None
 
     @property
     def patience(self) -> Duration | None:
         return self.wait
+
+    def follow_up(self, reply: bytes) -> "Claim | None":
+        look = stop_file.asked_in(reply)
+        return structs.replace(self, looked=look.answer(), wait=look.wait) if look else None
+
+    def essence(self) -> tuple[Any, ...]:
+        return self.id, self.next, self.from_, self.count, self.lease, self.takeover, self.rig
 
 
 class Claimed(Struct):
@@ -100,6 +108,7 @@ class Claimed(Struct):
     reason: str | None = None
     detail: str | None = None
     task_prompt: str | None = None
+    look_for: stop_file.Look | None = None
 
 
 class Unclaim(Move):
