@@ -4,23 +4,23 @@ from typing import Annotated
 
 from msgspec import Struct
 
-from rigctl.api.base import Api, Duration, Mode, Op, Request, doc
+from rigctl.api.base import Api, Duration, Mode, Op, Request, Write, doc
+
+LONG = "1d"  # the patience of a request that may have to read the whole store
+SavedHead = Annotated[
+    str | None, doc("A digest saved from `audit head`, which history must still hold.")
+]
+DryRun = Annotated[bool, doc("Only say what would be done.")]
 
 
-class Long(Request, kw_only=True):
-    """A request that may have to read the whole store."""
+class Verify(Request):
+    """Check the hash chain, and that history reproduces the current state."""
+
+    head: SavedHead = None
 
     @property
     def patience(self) -> Duration | None:
-        return "1d"
-
-
-class Verify(Long):
-    """Check the hash chain, and that history reproduces the current state."""
-
-    head: Annotated[
-        str | None, doc("A digest saved from `audit head`, which history must still hold.")
-    ] = None
+        return LONG
 
 
 class Problem(Struct):
@@ -54,6 +54,48 @@ class ChainHead(Struct):
     digest: str
 
 
+class Rebuild(Write):
+    """Set every record that differs from its history back to what history says."""
+
+    head: SavedHead = None
+    dry_run: DryRun = False
+
+    @property
+    def patience(self) -> Duration | None:
+        return LONG
+
+
+class Rebuilt(Struct):
+    """`problems` says what was wrong with the first hundred records of `restored`."""
+
+    restored: int
+    problems: list[Problem]
+
+
+class Redact(Write):
+    """Remove a row's free text, its artifacts and the copies of both, for good. People only."""
+
+    id: Annotated[
+        str,
+        doc("A row; or an artifact, a stream or inbox entry, a job or a pool.", positional=True),
+    ]
+    dry_run: DryRun = False
+
+    @property
+    def patience(self) -> Duration | None:
+        return LONG
+
+
+class Redacted(Struct):
+    """`records` lost text. `also_in` names unrelated rows that have the same body or file."""
+
+    id: str
+    records: list[str]
+    also_in: list[str]
+    deleted_files: list[str] = []
+    unreached: str | None = None
+
+
 class GetProgress(Request):
     """Say how far the daemon's current verify or rebuild has come."""
 
@@ -71,4 +113,6 @@ class AuditApi(Api[Mode]):
 
     verify = Op(Verify, Verified)
     head = Op(GetHead, ChainHead)
+    rebuild = Op(Rebuild, Rebuilt, scope="admin")
+    redact = Op(Redact, Redacted)
     progress = Op(GetProgress, Progress, command=False)

@@ -9,9 +9,18 @@ from typing import Any
 import click
 
 from rigctl import session
-from rigctl.api.audit import AuditApi, ChainHead, GetHead, GetProgress, Verified, Verify
+from rigctl.api.audit import (
+    AuditApi,
+    ChainHead,
+    GetHead,
+    GetProgress,
+    Rebuild,
+    Redact,
+    Verified,
+    Verify,
+)
 from rigctl.cli.commands import Cli, runs, shows
-from rigctl.cli.text import one_line, say
+from rigctl.cli.text import one_line, say, short
 from rigctl.errors import Conflict, RigError
 from rigctl.transport import Transport
 
@@ -81,3 +90,27 @@ def head(cli: Cli, fields: dict[str, Any]) -> None:
 @shows(AuditApi.head)
 def show_head(reply: ChainHead) -> None:
     say(reply.digest)
+
+
+@runs(AuditApi.rebuild)
+def rebuild(cli: Cli, fields: dict[str, Any]) -> None:
+    request = Rebuild(**fields)
+    with progress_bar(cli):
+        reply = cli.call(AuditApi.rebuild, request)
+    did = "Would restore" if request.dry_run else "Restored"
+    lines = [one_line(problem.message) for problem in reply.problems]
+    cli.report(reply, "\n".join([*lines, f"{did} {counted(reply.restored, 'record')}."]))
+
+
+@runs(AuditApi.redact)
+def redact(cli: Cli, fields: dict[str, Any]) -> None:
+    request = Redact(**fields)
+    reply = cli.call(AuditApi.redact, request)
+    did, deleted = ("Would redact", "Would delete") if request.dry_run else ("Redacted", "Deleted")
+    lines = [f"{did} {', '.join(map(short, reply.records))}."]
+    if not reply.records:
+        lines = [f"{reply.id} has no text left to redact."]
+    lines += [f"{deleted} {path}, an old copy of the store." for path in reply.deleted_files]
+    if reply.also_in:
+        lines.append(f"The same body or file stays in {', '.join(map(short, reply.also_in))}.")
+    cli.report(reply, "\n".join(filter(None, [*lines, reply.unreached])))

@@ -50,7 +50,15 @@ def abandon(tx: Tx, upload: str) -> None:
 
 @on_due(Content)
 def sweep(tx: Tx, content: Content) -> None:
-    discard(tx, content, SWEEP)
+    if is_used(tx, content):
+        tx.touch(content, due_at=None)
+    else:
+        discard(tx, content, SWEEP)
+
+
+def is_used(tx: Tx, content: Content) -> bool:
+    using = "SELECT 1 FROM artifact WHERE digest = :digest AND redacted = 0 LIMIT 1"
+    return bool(content.digest and tx.rows(using, digest=content.digest))
 
 
 def discard(tx: Tx, content: Content, most: int) -> None:

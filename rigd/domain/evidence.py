@@ -18,11 +18,6 @@ from rigd.store.tx import Tx
 DAEMON_CHECK = "rigd"
 
 
-def topic(item_id: str) -> str:
-    """Of every commit that may change where a row's requirements stand."""
-    return f"evidence {item_id}"
-
-
 @rule(ArtifactApi.put)
 def put(tx: Tx, request: Put) -> Stored:
     item = load(tx, request.id)
@@ -93,7 +88,7 @@ def _take_stock(tx: Tx, item: Item, artifact: Artifact, requirement: Requirement
         reviews.withdraw(tx, item, requirement.name)
         if standing.state == "awaiting-verdict":
             reviews.ask(tx, item, artifact, requirement.verdict)
-    tx.wake(topic(item.id))
+    tx.wake(requirements.topic(item.id))
     return standing
 
 

@@ -27,6 +27,11 @@ OF_ATTEMPT = "item = :id AND attempt = :attempt ORDER BY no"
 _decode = json.Decoder(list[Requirement]).decode
 
 
+def topic(item_id: str) -> str:
+    """Of every commit that may change where a row's requirements stand."""
+    return f"evidence {item_id}"
+
+
 def of(item: Item) -> list[Requirement]:
     return _decode(item.requires) if item.requires else []
 

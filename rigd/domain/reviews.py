@@ -24,6 +24,7 @@ def ask(tx: Tx, item: Item, artifact: Artifact, judge: str) -> None:
 
 
 def withdraw(tx: Tx, item: Item, name: str | None = None) -> None:
+    tx.wake(requirements.topic(item.id))  # for a holder that waits for the verdict
     # A notice's id starts with its subject, and ends with its slot.
     about = "id > :first AND id < :last AND kind = :kind"
     for notice in tx.find(Notice, about, first=f"{item.id} ", last=f"{item.id}!", kind=KIND):

@@ -13,6 +13,7 @@ GENESIS = "0" * 64
 REMOVED = "null"  # the `changes` of an event that deletes its record
 NOTE = ""  # the name of an event's note among its parts; no field can have it
 REDACTED = "redacted"  # the kind of the event that accounts for erased parts
+REBUILT = "rebuilt"  # and of the one that records a repair
 MARK = "[redacted]"
 
 _encode = json.Encoder().encode
@@ -43,6 +44,7 @@ class Event(Struct, gc=False):
     auth: str
     detail: str
     changes: str
+    rig: str = ""  # of its record, where that has one
     text_digest: str = ""
     digest: str = ""
     salt: str = ""
@@ -64,8 +66,9 @@ class Event(Struct, gc=False):
             return json.decode(self.salt, type=dict[str, str])
         return {name: sha256((self.salt + name).encode()).hexdigest() for name in parts}
 
-    def digest_of_text(self) -> str:
-        parts = self.parts()
+    def digest_of_text(self, parts: dict[str, Any] | None = None) -> str:
+        """A writer may pass the parts that it has just encoded, with the note under `NOTE`."""
+        parts = parts or self.parts()
         digests = self._seals(parts)
         for name, value in parts.items():
             digests[name] = _digest((digests[name], value))

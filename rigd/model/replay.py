@@ -6,11 +6,12 @@ from typing import Any
 from msgspec import json, structs
 
 from rigd.model import events
-from rigd.model.events import MARK, REDACTED, Event
+from rigd.model.events import MARK, REBUILT, REDACTED, Event
 from rigd.model.record import NOUNS, Record
 
 # All that a redaction may leave in a field. Anything else would be an edit.
 BLANKS = (None, "", "[]", "{}", MARK, f"external:{MARK}")
+BYTES_GONE = {"redacted": 1}  # besides which, it may mark an artifact so
 # What reading an event raises when its columns were made into nonsense.
 UNREADABLE = (ValueError, TypeError, LookupError, AttributeError)
 
@@ -23,7 +24,7 @@ class Replay:
         self.id = id
         self.record: Record | None = None
         self.redactions = 0
-        self.weight = 0  # the most text that the record can be holding
+        self.detour: str | None = None  # a sign of an edit that later events have covered up
         self._erased = 0  # parts that are gone, less those that a redaction has accounted for
         self._first_erased: int | None = None
         self._fault: tuple[int | None, str] | None = None
@@ -35,7 +36,12 @@ class Replay:
             self._fault = self._fault or (event.seq, "cannot be replayed")
 
     def _take(self, event: Event) -> None:
-        self.weight += len(event.text)
+        state = getattr(self.record, "state", "")
+        if event.kind == REBUILT:
+            self.detour = None
+        elif self.record and event.from_state not in ("", state):
+            was = f"was {event.from_state} at event {event.seq}"
+            self.detour = self.detour or f"{was}, where history says {state}"
         if erased := event.erased():
             self._erased += len(erased)
             self._first_erased = self._first_erased or event.seq
@@ -53,7 +59,8 @@ class Replay:
         self.redactions += 1
         self._erased -= json.decode(event.detail)["erased"]
         free = NOUNS[self.noun].free_text
-        if any(name not in free or value not in BLANKS for name, value in fields.items()):
+        edits = {name: v for name, v in fields.items() if name not in free or v not in BLANKS}
+        if edits not in ({}, BYTES_GONE):
             self._fault = self._fault or (event.seq, "is called a redaction, but is an edit")
         if self._erased < 0:
             self._fault = self._fault or (event.seq, "is a redaction of text that is still there")

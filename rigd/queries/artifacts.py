@@ -13,7 +13,7 @@ from rigctl.api.evidence import Check, Checked, EvidenceApi
 from rigctl.api.execution import Standing
 from rigctl.durations import milliseconds
 from rigctl.errors import NotFound, invalid, too_large
-from rigd.domain import evidence, ownership, requirements
+from rigd.domain import ownership, requirements
 from rigd.model.evidence import Artifact, Receipt
 from rigd.model.item import Item
 from rigd.queries import contents
@@ -68,7 +68,7 @@ async def _settle(
     """Start the verifiers that are due, and wait while a requirement is in an `awaited` state."""
     verifiers, left = cx.service.part(Verifiers), countdown(wait)
     runs: set[asyncio.Task[None]] = set()
-    with cx.store.hub.listen(evidence.topic(id)) as bell:
+    with cx.store.hub.listen(requirements.topic(id)) as bell:
         while True:
             for run in runs:
                 if run.done() and not run.cancelled():

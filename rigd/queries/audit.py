@@ -28,7 +28,7 @@ class Audits:
                 self.progress = Progress()
 
 
-def _saved_head(given: str | None) -> str | None:
+def saved_head(given: str | None) -> str | None:
     saved = given and given.strip().lower()
     if saved is not None and not re.fullmatch("[0-9a-f]{64}", saved):
         raise invalid("head must be 64 hex digits", "pass what `rigctl audit head` printed")
@@ -37,13 +37,14 @@ def _saved_head(given: str | None) -> str | None:
 
 @handler(AuditApi.verify)
 async def verify(cx: Context, request: Verify) -> Verified:
-    saved = _saved_head(request.head)
+    saved = saved_head(request.head)
     async with cx.service.part(Audits).examination() as found:
         await found.check_chain(saved)
         async for _ in found.wrong_records():
             pass
+        await found.check_artifacts()
     return Verified(
-        *(found.problem_count == 0, found.events, found.records, 0, found.redactions),
+        *(found.problem_count == 0, found.events, found.records, found.artifacts, found.redactions),
         *(found.digest, found.problem_count, found.problems),
     )
 

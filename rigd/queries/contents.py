@@ -16,6 +16,7 @@ from rigd.store.engine import Read
 from rigd.store.store import Store
 from rigd.store.writer import Job
 
+CORRUPT = "artifact_corrupt"
 CHUNK = 256 << 10  # each is a commit of its own, so other writes wait for one at most
 
 
@@ -61,7 +62,7 @@ async def receive(cx: Context, digest: str, pieces: AsyncIterable[bytes]) -> int
 
 def corrupt(digest: str) -> Unavailable:
     return Unavailable(
-        "artifact_corrupt",
+        CORRUPT,
         f"the stored bytes of {digest} are missing or altered",
         "rigctl audit verify",
     )
@@ -87,6 +88,20 @@ async def checked_pieces(read: Read, content: Content) -> AsyncIterator[bytes]:
     if hash.hexdigest() != digest:
         raise corrupt(digest)
     yield piece
+
+
+async def are_intact(read: Read, digest: str) -> bool:
+    content = await lookup(read, digest)
+    if content is None:
+        return False
+    try:
+        async for _ in checked_pieces(read, content):
+            pass
+    except Unavailable as trouble:
+        if trouble.code != CORRUPT:
+            raise
+        return False
+    return True
 
 
 async def pieces(store: Store, digest: str) -> AsyncIterator[bytes]:

@@ -12,6 +12,7 @@ from rigd.model.events import GENESIS, Event
 from rigd.model.head import Head
 from rigd.model.record import NOUNS, Record
 from rigd.model.replay import UNREADABLE, Replay, differences
+from rigd.queries import contents
 from rigd.store.engine import Read, Row
 
 PAGE = 250
@@ -28,13 +29,14 @@ class Examination:
         self.read = read
         self.progress = progress
         self.digest = GENESIS  # of the last event
-        self.events = self.records = self.redactions = self.problem_count = 0
+        self.events = self.records = self.artifacts = self.redactions = self.problem_count = 0
         self.problems: list[Problem] = []
-        self.history_is_sound = True
+        self.first_break: str | None = None  # in history, which no rebuild can mend
 
     def report(self, area: str, message: str, seq: int | None, id: str | None = None) -> None:
         self.problem_count += 1
-        self.history_is_sound &= area != "history"
+        if area == "history":
+            self.first_break = self.first_break or message
         if len(self.problems) < LISTED:
             self.problems.append(Problem(area, message, seq, id))
 
@@ -150,10 +152,23 @@ class Examination:
         self.records += len(stored)
         wrong = []
         for replay in sound:
-            if how := _mismatch(replay.record, stored.get(replay.id)):
+            if how := _mismatch(replay.record, stored.get(replay.id)) or replay.detour or "":
                 self.report("state", f"{_name(kind, replay.id)} {how}", None, replay.id)
                 wrong.append(replay.id)
         return wrong
+
+    async def check_artifacts(self) -> None:
+        kept = "FROM artifact WHERE redacted = 0"
+        [(total,)] = await self.read(f"SELECT count(DISTINCT digest) {kept}", {})
+        self.begin("Checking artifacts", total)
+        sql = f"SELECT digest, min(id) {kept} AND digest > :last GROUP BY digest ORDER BY digest"
+        last = ""
+        while rows := await self.read(f"{sql} LIMIT {PAGE}", {"last": last}):
+            for last, id in rows:
+                if not await contents.are_intact(self.read, last):
+                    self.report("artifact", f"the bytes of {id} are missing or altered", None, id)
+                self.artifacts += 1
+                self.progress.done += 1
 
 
 def _text_is_intact(event: Event) -> bool:

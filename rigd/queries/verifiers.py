@@ -136,7 +136,7 @@ class Verifiers:
         self.finished += 1
         if not task.cancelled() and (error := task.exception()):
             log.warning("%s could not be checked: %s", artifact.id, error)
-        self._service.store.hub.publish([evidence.topic(artifact.item)])
+        self._service.store.hub.publish([requirements.topic(artifact.item)])
 
     @contextmanager
     def attended(self, item_id: str) -> Iterator[None]:

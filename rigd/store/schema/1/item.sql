@@ -81,6 +81,7 @@ CREATE TABLE item (
 );
 CREATE INDEX item_by_lane ON item (destination, lane, rank, no) WHERE lane IS NOT NULL;
 CREATE INDEX item_open ON item (rig, rank, no) WHERE closed_at IS NULL;
+CREATE INDEX item_by_rig ON item (rig, no);
 CREATE INDEX item_by_due ON item (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX item_by_twin ON item (twin) WHERE twin IS NOT NULL;
 CREATE INDEX item_held ON item (holder) WHERE holder IS NOT NULL AND closed_at IS NULL;
