@@ -33,8 +33,9 @@ def run_once(tx: Tx, op: AnyOp, rule: Rule, request: Write) -> tuple[Any, bytes]
         return None, first
     reply = rule.handle(tx, request)
     body = _encode(reply)
-    if tx.changed:  # what had no effect may simply run again
-        kept = _encode(rule.stored_as(reply)) if rule.stored_as else body
+    # What had no effect may simply run again.
+    if tx.changed and (stored := rule.stored_as(reply) if rule.stored_as else reply) is not None:
+        kept = body if stored is reply else _encode(stored)
         expires_at = tx.now + KEPT_FOR if key.startswith(AUTOMATIC_KEY) else None
         row = key, caller.seat, op.name, fingerprint, tx.subject, expires_at, kept.decode()
         tx.append("reply", COLUMNS, row)

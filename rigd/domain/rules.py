@@ -31,14 +31,14 @@ def rule(
     *,
     needs: Callable[[Any, Any], list[Need]] | None = None,
     per_worker: bool = False,
-    stored_as: Callable[[Reply], Reply] | None = None,
+    stored_as: Callable[[Reply], Reply | None] | None = None,
 ) -> Callable[[Callable[[Tx, Any], Reply]], Callable[[Tx, Any], Reply]]:
     """Make a function the handler of a write.
 
     `needs` says, from the request and the credentials, what it will read, so that a batch can
     read it all at once; a row named by `id` needs no mention. With `per_worker`, another worker's
     use of the same idempotency key is a conflict. `stored_as` takes secrets out of the reply that
-    is kept for repeats.
+    is kept for repeats; if it returns None, a repeat runs again.
     """
 
     def register(handle: Callable[[Tx, Any], Reply]) -> Callable[[Tx, Any], Reply]:

@@ -8,14 +8,13 @@ from rigctl.api.base import Listing, Page
 from rigctl.api.control import ControlApi, Overdue
 from rigctl.api.execution import Shown
 from rigctl.api.item import CLOSED_STATES, ItemSummary, Transition
-from rigctl.api.queue import Claim, Claimed, ListRows, QueueApi, Show, Transitions
-from rigctl.durations import milliseconds
-from rigd.domain import claims, ownership, present, schedule
+from rigctl.api.queue import ListRows, QueueApi, Show, Transitions
+from rigd.domain import children, claims, ownership, present
 from rigd.domain.lifecycle import linked
 from rigd.model.item import READY, WORKING, Item
 from rigd.model.times import moment
 from rigd.queries import execution
-from rigd.queries.context import Context, countdown, cursor_numbers, handler, page
+from rigd.queries.context import Context, cursor_numbers, handler, page
 from rigd.store.engine import Row
 from rigd.store.tx import Tx
 
@@ -116,6 +115,7 @@ async def undelivered(cx: Context, request: Overdue) -> Page[ItemSummary]:
 async def named_row(cx: Context, given: str) -> Item:
     """The row that a read names. A holder that reads its row thereby shows life."""
     item = await cx.item(given)
+    children.require_reach(cx.caller, item)
     roster = await cx.roster_now()
     may_write = cx.caller.scope not in ("read", "fanout")
     kind = roster[item.destination].kind
@@ -161,14 +161,3 @@ async def transitions(cx: Context, request: Transitions) -> Page[Transition]:
         )
 
     return page(rows, request, transition, lambda row: row[:1])
-
-
-@handler(QueueApi.claim, when=lambda request: request.wait is not None)
-async def claim_when_ready(cx: Context, request: Claim) -> Claimed:
-    left = countdown(milliseconds(request.wait or 0, "wait", allow_zero=True))
-    seat = claims.source_of(request, cx.caller, cx.roster)
-    with cx.store.hub.listen(schedule.ready_topic(seat.id)) as bell:
-        while True:
-            claimed = await cx.apply(QueueApi.claim, request)
-            if claimed.item or left() <= 0 or not await bell.wait(left()):
-                return claimed
