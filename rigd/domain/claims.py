@@ -46,7 +46,8 @@ def source_of(request: Claim, caller: Caller, roster: Roster) -> Seat:
     return roster.recognise(request.from_ or caller.seat, request.rig or caller.rig)
 
 
-@rule(QueueApi.claim, per_worker=True)
+# A claim that got nothing is asked again under its key, as when it waits.
+@rule(QueueApi.claim, per_worker=True, stored_as=lambda reply: reply if reply.item else None)
 def claim(tx: Tx, request: Claim) -> Claimed:
     if request.id is None:
         return _claim_next(tx, request)
