@@ -5,6 +5,7 @@ import base64
 import sys
 from contextlib import suppress
 from difflib import get_close_matches
+from functools import partial
 from typing import Any
 
 import anyio
@@ -13,10 +14,11 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.types import CallToolResult, ListToolsResult, TextContent, Tool
 
-from rigctl import AsyncClient, __version__, session
+from rigctl import AsyncClient, __version__, fanout, session
 from rigctl.agents import tools
 from rigctl.api.base import AnyOp, Request
-from rigctl.errors import Denied, NotFound, RigError, invalid
+from rigctl.api.fanout import Fanout
+from rigctl.errors import Conflict, Denied, NotFound, RigError, invalid
 
 INSTRUCTIONS = """\
 rigd holds the work of a team of agents and people, and you are one of its seats. Start with \
@@ -76,7 +78,7 @@ class Seat:
             tool, arguments = arguments.get("op"), arguments.get("arguments") or {}
         op = self._op(tool)
         request = _request(op, arguments)
-        reply = await (await self.client()).call(op, request)
+        reply = await _call(await self.client(), op, request)
         if op.name == "notice.brief":
             return reply.text, reply.notices
         answer = _compact(msgspec.to_builtins(reply))
@@ -85,6 +87,19 @@ class Seat:
                 answer["text"] = reply.content.decode()
                 del answer["content"]
         return answer, [notice.id for notice in reply.items] if op.name == "notice.wait" else []
+
+
+async def _call(client: AsyncClient, op: AnyOp, request: Request) -> Any:
+    if not isinstance(request, Fanout):
+        return await client.call(op, request)
+    # As on the command line, each child is read back and compared.
+    result = await anyio.to_thread.run_sync(
+        fanout.submit, partial(anyio.from_thread.run, client.call), request
+    )
+    if result.errors:
+        causes = "; ".join(f"{each.ref}: {each.message}" for each in result.errors[:5])
+        raise Conflict("unverified", causes, "the same call again makes no twins")
+    return result
 
 
 def _request(op: AnyOp, arguments: Any) -> Request:

@@ -53,6 +53,7 @@ DESCRIPTIONS = {
     "evidence_ref. An external wait needs wake_after.",
     "put_artifact": "Put text on a row as evidence, and run the checks that its name requires.",
 }
+HIDDEN = ("force", "looked")  # for people, and for the client itself
 TEXT = {"text": {"type": "string", "description": "The artifact's content."}}
 
 
@@ -82,7 +83,7 @@ def schema_of(op: AnyOp, names: list[str] | None = None) -> Schema:
     [reference], definitions = json.schema_components([op.request])
     whole = definitions.pop(reference["$ref"].rpartition("/")[2])
     if names is None:
-        names = [field.name for field in fields_of(op.request) if field.name != "force"]
+        names = [field.name for field in fields_of(op.request) if field.name not in HIDDEN]
     else:
         definitions = {}
     properties = {name: _simple(whole["properties"][name]) for name in names}

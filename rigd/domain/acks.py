@@ -1,13 +1,14 @@
 """A notice's later life: delivered, then acknowledged."""
 
 from rigctl.api.notice import Ack, Confirm, Counted, NoticeApi
-from rigctl.errors import Denied
-from rigd.domain import claims, control, notices, ownership
+from rigctl.errors import Denied, NotFound, RigError
+from rigd.domain import claims, control, notices, ownership, pools
 from rigd.domain.identity import require_person
 from rigd.domain.lifecycle import NO_RUNG, linked, load, mark, reschedule
 from rigd.domain.rules import rule
 from rigd.model import ids
 from rigd.model.item import READY, Item
+from rigd.model.pool import Pool
 from rigd.model.seat import Notice
 from rigd.store.tx import Tx
 
@@ -51,6 +52,11 @@ def ack(tx: Tx, request: Ack) -> Counted:
     for given in map(str, request.ids or ()):
         if _is_notice_number(tx, given):
             named = tx.find(Notice, NUMBERED, nos=[int(given)], seat=seat)
+        elif pool := _pool_named(tx, given, request.rig):
+            named = tx.find(Notice, f"{MINE} AND subject = :id", seat=seat, id=pool.id)
+            if pools.unacknowledged(tx, pool.id) and not any(map(_is_summary, named)):
+                pools.require_manager(tx, pool, "acknowledge the failures of")
+                failures += _acknowledge_failures(tx, pool.id)
         else:
             item = load(tx, given)
             named = tx.find(Notice, f"{MINE} AND subject = :id", seat=seat, id=item.id)
@@ -64,7 +70,33 @@ def ack(tx: Tx, request: Ack) -> Counted:
         tx.drop(Notice, notice.id)
         if notice.action and (about := _row_of(tx, notice)):
             _acknowledged(tx, about, seat)
+        elif _is_summary(notice):
+            _acknowledge_failures(tx, notice.subject, notice.created_at)
     return Counted(len(found) + failures)
+
+
+def _pool_named(tx: Tx, given: str, rig: str | None) -> Pool | None:
+    if ids.is_item_id(given) or given.lower().startswith("qitem-"):
+        return None
+    try:
+        return pools.named(tx, given, rig)
+    except RigError:
+        raise NotFound(
+            "not_found", f"{given} is not a notice's number, a row or a pool", "rigctl notice list"
+        ) from None
+
+
+def _is_summary(notice: Notice) -> bool:
+    return notice.kind == "drained" and bool(notice.action)
+
+
+def _acknowledge_failures(tx: Tx, pool: str, until: int | None = None) -> int:
+    """A pool's summary stands for the failures that came before it."""
+    rows = pools.unacknowledged(tx, pool)
+    rows = [item for item in rows if until is None or (item.closed_at or 0) <= until]
+    for item in rows:
+        control.acknowledge_failure(tx, item)
+    return len(rows)
 
 
 def _is_notice_number(tx: Tx, given: str) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 
 from rigctl.api.notice import Brief
 from rigctl.api.route import Hook, HookReply, RouteApi
-from rigd.domain import claims, notices, ownership, sessions
+from rigd.domain import claims, notices, ownership, pool_ladder, pools, sessions
 from rigd.domain.lifecycle import linked
 from rigd.model.item import READY, WORKING, Item
 from rigd.model.pool import Pool
@@ -125,6 +125,15 @@ async def _work_left(
     if first := await _first_ready(cx, seat):
         text = f"rigd: {first[-8:]} is ready for {seat}. Next: rigctl queue claim --next"
         return HookReply(text), f"ready {first}"
+    for pool in await cx.store.find(Pool, "id = :id", id=session.pool) if session.pool else ():
+        paused = pool_ladder.why_paused(pool)
+        if not await _first_ready(cx, pool.id):
+            await _leave_if_drained(cx, pool)
+        elif look := pools.must_look(pool, request.looked):
+            return HookReply(look_for=look.path), None
+        elif not ((paused and paused[0] != "stop-file") or any((request.looked or {}).values())):
+            text = f"rigd: {pool.id} has more. Next: rigctl queue claim --next --from {pool.id}"
+            return HookReply(text), f"pool {session.last_claim}"
     return HookReply(), None
 
 
