@@ -34,4 +34,8 @@ async def observations(request: web.Request) -> web.StreamResponse:
     asked = _asked(request)
     cx = await request.app[SERVICE].context(credentials_of(request), asked.rig)
     watcher = await Watcher.start(cx, asked)
-    return await feed.stream(request, cx, TOPIC, watcher.piece.cursor, lambda _: watcher.next())
+    return await feed.stream(
+        *(request, cx, TOPIC, watcher.piece.cursor),
+        fetch=lambda _: watcher.next(),
+        frame=lambda _: watcher.piece.written(feed.frames),
+    )
