@@ -20,7 +20,9 @@ async def http(tmp_path, engine, aiohttp_client):
     """pytest-aiohttp's client on the application of a real daemon, as lead@shop."""
     home = Rig(tmp_path / "home", engine).home
     async with running(home, config.load(home)) as service:
-        client = await aiohttp_client(make_app(service), headers={"Rig-Seat": "lead@shop"})
+        client = await aiohttp_client(
+            make_app(service, tokens_only=False), headers={"Rig-Seat": "lead@shop"}
+        )
         await client.post("/v1/seat.add", json={"seats": SEATS}, headers={"Rig-Seat": "human"})
         yield client
         service.store.hub.close()

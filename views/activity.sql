@@ -1,6 +1,10 @@
 -- The latest transitions, newest first.
-SELECT t.seq, t.at, t.item_id AS id, t.kind, t.from_state, t.state, t.actor,
-    substr(t.note, 1, 200) AS note
-FROM transitions AS t
-WHERE (SELECT rig FROM items WHERE id = t.item_id) = :rig OR :rig IS NULL
-ORDER BY t.seq DESC
+-- One half serves a rig and the other all rigs, so that each can follow an index.
+SELECT seq, at, item_id AS id, kind, from_state, state, actor, substr(note, 1, 200) AS note
+FROM transitions
+WHERE rig = :rig
+UNION ALL
+SELECT seq, at, item_id, kind, from_state, state, actor, substr(note, 1, 200)
+FROM transitions
+WHERE :rig IS NULL
+ORDER BY seq DESC

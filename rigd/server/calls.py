@@ -6,11 +6,11 @@ from msgspec import Raw, json
 from rigctl.api import limits
 from rigctl.api.batch import Batch, BatchReply, Outcome
 from rigctl.errors import RigError, too_large
+from rigd.server.bodies import with_body
 from rigd.server.checks import parse
 from rigd.server.dispatch import Dispatcher
 from rigd.server.web import (
     SERVICE,
-    body_of,
     credentials_of,
     error_body,
     error_reply,
@@ -23,7 +23,16 @@ routes = web.RouteTableDef()
 
 @routes.post("/v1/batch")
 async def batch(request: web.Request) -> web.Response:
-    calls = parse(Batch, await body_of(request)).operations
+    return await with_body(request, _run_batch)
+
+
+async def call(request: web.Request) -> web.Response:
+    """The route of every operation. Its path is `/v1/` and the operation's name."""
+    return await with_body(request, _run_one)
+
+
+async def _run_batch(request: web.Request, body: bytes) -> web.Response:
+    calls = parse(Batch, body).operations
     if len(calls) > limits.BATCH:
         raise too_large("a batch", limits.BATCH, "operations")
     key = header(request, "Idempotency-Key")
@@ -38,8 +47,7 @@ async def batch(request: web.Request) -> web.Response:
     return json_reply(json.encode(BatchReply(results)))
 
 
-async def call(request: web.Request) -> web.Response:
-    """The route of every operation. Its path is `/v1/` and the operation's name."""
-    asked = request.path[4:], await body_of(request), header(request, "Idempotency-Key")
+async def _run_one(request: web.Request, body: bytes) -> web.Response:
+    asked = request.path[4:], body, header(request, "Idempotency-Key")
     [outcome] = await request.app[SERVICE].part(Dispatcher).run([asked], credentials_of(request))
     return error_reply(outcome, request) if isinstance(outcome, RigError) else json_reply(outcome)

@@ -16,6 +16,21 @@ Check = Callable[[Any], Any]
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
+def check_density(body: bytes) -> None:
+    """Refuse JSON of so many tiny values that they would take far more memory than their text."""
+    most = limits.JSON_VALUES
+    if len(body) <= most or _values_in(body) <= most:
+        return
+    # Some of what was counted may stand within strings.
+    plain = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    if plain.count(b'"') > 2 * most or _values_in(b"".join(plain.split(b'"')[::2])) > most:
+        raise too_large("the request", most, "JSON values")
+
+
+def _values_in(text: bytes) -> int:
+    return sum(map(text.count, (b",", b"[", b"{", b":")))
+
+
 def parse(kind: type[S], body: bytes | memoryview) -> S:
     try:
         return _decoder(kind)(body or b"{}")  # type: ignore[no-any-return]

@@ -189,12 +189,14 @@ class Tx:
             caller.auth,
             _encode(detail).decode() if detail else "",
             _encode(fields).decode(),
+            getattr(record, "rig", ""),
         )
         if text or note:
             event.salt = os.urandom(16).hex()
             event.note = note or ""
             event.text = _encode(text).decode() if text else ""
-            event.text_digest = event.digest_of_text()
+            parts = {**(text or {}), events.NOTE: note} if note else text
+            event.text_digest = event.digest_of_text(parts)
         event.digest = head.digest = event.digest_after(head.digest)
         self._appended.append(("event", events.COLUMNS, structs.astuple(event)))
         self._used.append(record)

@@ -30,7 +30,6 @@ GATHERED_JOBS = 64
 TURNS_TO_ARRIVE = 3
 HEAVY_BYTES = 256 << 10
 QUEUED_JOBS = 20_000
-QUEUED_BYTES = 192 << 20
 
 # Something that a job will read: a record by its id, or a lookup's row by its key.
 Need = tuple[type[Record] | Lookup, Any]
@@ -45,7 +44,6 @@ class Job(Struct):
 
 class Ticket(Struct):
     jobs: Sequence[Job]
-    weight: int
     done: asyncio.Future[None]
 
 
@@ -76,7 +74,7 @@ class Writer:
         self._cache = Cache()
         self._skew = 0  # the database's clock less ours
         self._queue: deque[Ticket] = deque()
-        self._queued_jobs = self._queued_bytes = 0
+        self._queued_jobs = 0
         self._task: asyncio.Task[None] | None = None
         self._closed = False
         self.turn = asyncio.Lock()  # whoever holds it has the writing connection to itself
@@ -86,15 +84,13 @@ class Writer:
 
     def submit(self, jobs: Sequence[Job]) -> asyncio.Future[None]:
         """Queue jobs to run in order. If the future is cancelled before they start, none runs."""
-        weight = sum(job.weight for job in jobs)
         if self._closed:
             raise stopping()
-        if self._queued_jobs > QUEUED_JOBS or self._queued_bytes > QUEUED_BYTES:
+        if self._queued_jobs > QUEUED_JOBS:
             raise Unavailable("overloaded", "the daemon has too many writes waiting", "slow down")
         self._queued_jobs += len(jobs)
-        self._queued_bytes += weight
         loop = asyncio.get_running_loop()
-        ticket = Ticket(jobs, weight, loop.create_future())
+        ticket = Ticket(jobs, loop.create_future())
         self._queue.append(ticket)
         if self._task is None:
             self._task = loop.create_task(self._drain())
@@ -143,7 +139,6 @@ class Writer:
         while self._queue and count < BATCH_JOBS:
             ticket = self._queue.popleft()
             self._queued_jobs -= len(ticket.jobs)
-            self._queued_bytes -= ticket.weight
             if not ticket.done.cancelled():  # a caller that has left must not claim work
                 tickets.append(ticket)
                 count += len(ticket.jobs)

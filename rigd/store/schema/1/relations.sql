@@ -17,7 +17,7 @@ FROM item;
 
 CREATE VIEW transitions AS
 SELECT
-    seq, at, subject AS item_id, kind, nullif(from_state, '') AS from_state, state,
+    seq, at, subject AS item_id, rig, kind, nullif(from_state, '') AS from_state, state,
     actor, nullif(worker, '') AS worker, auth, nullif(note, '') AS note,
     nullif(detail, '') AS detail
 FROM event
