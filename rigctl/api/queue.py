@@ -241,7 +241,7 @@ class Transitions(Listing):
 class QueueApi(Api[Mode]):
     group = "queue"
 
-    create = Op(Create, Created)
+    create = Op(Create, Created, fanout=True)
     claim = Op(Claim, Claimed)
     unclaim = Op(Unclaim, ItemReply)
     heartbeat = Op(Heartbeat, ItemReply)
@@ -254,5 +254,5 @@ class QueueApi(Api[Mode]):
     resolve = Op(Resolve, ItemReply)
     unblock = Op(Unblock, ItemReply)
     list = Op(ListRows, Page[ItemSummary])
-    show = Op(Show, Shown)
-    transitions = Op(Transitions, Page[Transition])
+    show = Op(Show, Shown, fanout=True)
+    transitions = Op(Transitions, Page[Transition], fanout=True)

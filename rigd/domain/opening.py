@@ -9,7 +9,7 @@ from rigctl.api import limits
 from rigctl.api.item import PRIORITIES
 from rigctl.api.queue import Create, Created, QueueApi
 from rigctl.errors import invalid, too_large
-from rigd.domain import links, notices, pools, present, requirements
+from rigd.domain import children, links, notices, pools, present, requirements
 from rigd.domain.lifecycle import linked, load, require_open, reschedule
 from rigd.domain.notices import clip
 from rigd.domain.rules import rule
@@ -224,5 +224,7 @@ def _open_twin(tx: Tx, request: Create) -> str | None:
 
 @rule(QueueApi.create, needs=_likely_twin)
 def create(tx: Tx, request: Create) -> Created:
+    if tx.caller.parent:  # a fan-out token, which is not told of twins either
+        return Created(present.shown(tx, create_row(tx, children.confined(tx, request))))
     twin = _open_twin(tx, request)
     return Created(present.shown(tx, create_row(tx, request)), twin)
