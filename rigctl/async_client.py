@@ -1,18 +1,17 @@
 """The asyncio Python client. Writes that are made at the same time travel as one batch."""
 
 import asyncio
-import os
 from typing import Any, Self, TypeVar, cast
 
 import aiohttp
 from msgspec import Raw, json
 
-from rigctl import session, wire
+from rigctl import session
 from rigctl.api import limits
 from rigctl.api.base import Awaited, Op, Request
 from rigctl.api.batch import Batch, BatchReply, Call
-from rigctl.groups import Groups
-from rigctl.transport import Attempts, Endpoint, must_resend, not_rigd
+from rigctl.base_client import BaseClient
+from rigctl.transport import Attempts, must_resend, not_rigd
 
 Reply = TypeVar("Reply")
 Queued = tuple[Call, asyncio.Future[tuple[int, Any]]]
@@ -22,26 +21,10 @@ MERGED_BYTES = limits.REQUEST // limits.BATCH - 100
 _decode_batch = json.Decoder(BatchReply).decode
 
 
-class AsyncClient(Groups[Awaited]):
+class AsyncClient(BaseClient[Awaited]):
     """Like `Client`, but its methods are coroutines. Use it within one event loop."""
 
-    def __init__(
-        self,
-        seat: str | None = None,
-        *,
-        worker: str | None = None,
-        token: str | None = None,
-        home: str | os.PathLike[str] | None = None,
-        url: str | None = None,
-        ca_file: str | os.PathLike[str] | None = None,
-        autostart: bool | None = None,
-        timeout: float | None = None,
-    ) -> None:
-        super().__init__(self.call)
-        self.endpoint = Endpoint(
-            home, url=url, ca_file=ca_file, autostart=autostart, timeout=timeout
-        )
-        self.headers = wire.identity_headers(seat, worker, token=token)
+    def _set_up(self) -> None:
         self._http: aiohttp.ClientSession | None = None
         self._queued: list[Queued] = []
         self._sending: set[asyncio.Task[None]] = set()
