@@ -31,8 +31,7 @@ FLAGS = {
     "lease": "--lease",
 }
 FAILED = (
-    "destination = :pool AND pooled = 1 AND successor IS NULL "
-    "AND closure_reason NOT IN ('no-follow-on', 'canceled') ORDER BY no"
+    f"{pools.ENDED_OTHERWISE} AND successor IS NULL AND closure_reason <> 'canceled' ORDER BY no"
 )
 
 

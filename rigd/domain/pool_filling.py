@@ -17,6 +17,8 @@ from rigd.store.tx import Tx
 
 TITLES = ("summary", "title", "task", "name")
 KNOWN = "SELECT entry, data FROM item WHERE entry IN (SELECT value FROM each(:keys))"
+ROW_FIELDS = [name for name in Add.__struct_fields__ if name in Create.__struct_fields__]
+CHUNK = 2000  # each chunk's query writes out the rows before it, which bounds an import's memory
 CHANGES_LISTED = 100
 
 
@@ -48,24 +50,23 @@ def add(tx: Tx, request: Add) -> Added:
 
 
 def _fill(tx: Tx, pool: Pool, request: Add, *, created: bool) -> Added:
-    entries = dict(_keyed(pool.id, request.items or []))
-    known: dict[str, str | None] = {} if created else dict(tx.rows(KNOWN, keys=list(entries)))
-    shared = {name: getattr(request, name) for name in Add.__struct_fields__}
-    template = Create(
-        destination=pool.id,
-        body="",
-        **{name: value for name, value in shared.items() if name in Create.__struct_fields__},
-    )
-    changed = []
-    for key, entry in entries.items():
-        if key not in known:
-            body, summary = _worded(entry)
-            row = structs.replace(template, body=body, summary=summary, data=entry)
-            opening.create_row(tx, row, {"entry": key})
-        elif _id_of(entry) is not None and _differs(entry, known[key]):
-            changed.append(str(entry["id"]))
-    added = len(entries) - len(known)
-    return Added(pools.status(tx, pool), created, added, len(known), changed[:CHANGES_LISTED])
+    entries = list(_keyed(pool.id, request.items or []))
+    shared = {name: getattr(request, name) for name in ROW_FIELDS}
+    template = Create(destination=pool.id, body="", **shared)
+    changed, skipped = [], 0
+    for start in range(0, len(entries), CHUNK):
+        chunk = dict(entries[start : start + CHUNK])
+        known: dict[str, str | None] = dict(tx.rows(KNOWN, keys=list(chunk)))
+        skipped += len(known)
+        for key, entry in chunk.items():
+            if key not in known:
+                body, summary = _worded(entry)
+                row = structs.replace(template, body=body, summary=summary, data=entry)
+                opening.create_row(tx, row, {"entry": key})
+            elif _id_of(entry) is not None and _differs(entry, known[key]):
+                changed.append(str(entry["id"]))
+    added = len(entries) - skipped
+    return Added(pools.status(tx, pool), created, added, skipped, changed[:CHANGES_LISTED])
 
 
 def _id_of(entry: Any) -> Any:

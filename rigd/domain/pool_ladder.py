@@ -44,9 +44,12 @@ def arm(tx: Tx, pool: Pool, tier: str) -> None:
 
 
 def rearm(tx: Tx) -> None:
-    """Work out every pool's next rung afresh, as after its soft state was lost."""
+    """Work out every pool's soft state afresh, as after a rebuild from history."""
+    succeeded = "pooled = 1 AND closure_reason = 'no-follow-on'"
+    sql = f"SELECT destination, count(*) FROM item WHERE {succeeded} GROUP BY destination"
+    done: dict[str, int] = dict(tx.rows(sql))
     for pool in tx.find(Pool, "TRUE"):
-        tx.touch(pool, due_at=tx.now)
+        tx.touch(pool, due_at=tx.now, done=done.get(pool.id, 0))
 
 
 def calm(tx: Tx, pool: Pool) -> None:

@@ -17,6 +17,7 @@ from rigd.model.seat import Seat
 from rigd.store.engine import Row
 from rigd.store.tx import Fields, Tx
 
+ENDED_OTHERWISE = "destination = :pool AND pooled = 1 AND closure_reason <> 'no-follow-on'"
 # How many rows of a pool stand where. One statement, so that no row is counted twice or missed.
 # A row that was requeued is left out, as its successor stands for it.
 CENSUS = f"""
@@ -28,11 +29,12 @@ UNION ALL
 SELECT CASE
     WHEN closure_reason IN ('handed_off_to', 'blocked_on', 'escalation') THEN 'passed-on'
     WHEN successor IS NOT NULL THEN 'requeued'
-    WHEN closure_reason = 'no-follow-on' THEN 'done'
     WHEN closure_reason = 'canceled' THEN 'canceled'
     ELSE 'failed'
 END, count(*)
-FROM item WHERE destination = :pool AND pooled = 1 GROUP BY successor, closure_reason
+FROM item WHERE {ENDED_OTHERWISE} GROUP BY successor, closure_reason
+UNION ALL
+SELECT 'done', done FROM pool WHERE id = :pool
 UNION ALL
 SELECT 'unacknowledged', count(*) FROM item
 WHERE unacked_failure = 1 AND rig = :rig AND destination = :pool
@@ -132,6 +134,8 @@ def row_ready(tx: Tx, item: Item) -> None:
 def row_closed(tx: Tx, item: Item) -> None:
     """A pool sends one summary when it drains, not an outcome for each row."""
     pool = terms(tx, item.destination)
+    if item.succeeded:
+        tx.touch(pool, done=pool.done + 1)
     sources = (pool.sources or "").split()
     if item.first_source not in sources:
         tx.touch(pool, sources=" ".join([*sources, item.first_source]))

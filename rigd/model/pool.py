@@ -8,7 +8,7 @@ class Pool(Record):
 
     table = "pool"
     free_text = frozenset({"prompt", "stop_file", "pause_reason"})
-    soft = frozenset({"due_at", "stopped", "sources"})
+    soft = frozenset({"due_at", "done", "stopped", "sources"})
 
     owner: str = ""  # who made it
     first_terms: str = ""  # a digest of the terms that it was made with
@@ -23,6 +23,7 @@ class Pool(Record):
     rung_at: int | None = None
 
     due_at: int | None = None
+    done: int = 0  # rows that succeeded; counted here, as they are nearly all of its history
     stopped: int = 0  # the last claimer to look saw the stop file
     sources: str | None = None  # seats whose rows have closed since the last summary
 

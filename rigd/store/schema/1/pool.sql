@@ -13,6 +13,7 @@ CREATE TABLE pool (
     rung INTEGER NOT NULL DEFAULT 0,
     rung_at INTEGER,
     due_at INTEGER,
+    done INTEGER NOT NULL DEFAULT 0,
     stopped INTEGER NOT NULL DEFAULT 0,
     sources TEXT,
     pause_reason TEXT,
@@ -21,7 +22,8 @@ CREATE TABLE pool (
 );
 
 CREATE INDEX item_by_entry ON item (entry) WHERE entry IS NOT NULL;
-CREATE INDEX item_pooled ON item (destination, successor, closure_reason) WHERE pooled = 1;
+CREATE INDEX item_pooled ON item (destination, successor, closure_reason)
+WHERE pooled = 1 AND closure_reason <> 'no-follow-on';
 
 CREATE TABLE spend (
     id TEXT PRIMARY KEY,
