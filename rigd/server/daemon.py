@@ -17,6 +17,7 @@ from rigd.domain.seats import ensure_human
 from rigd.domain.tick import Ticker
 from rigd.queries.context import BACKGROUND, Service
 from rigd.server.app import make_app
+from rigd.server.bodies import SMALL
 from rigd.server.dispatch import modules_of
 from rigd.server.listener import listener_for
 from rigd.store.engines import engine_for
@@ -125,7 +126,14 @@ async def running(
 async def _runner(stack: AsyncExitStack, service: Service, *, tokens_only: bool) -> web.AppRunner:
     app = make_app(service, tokens_only=tokens_only)
     # Cancelling the handlers of callers that have left keeps a dead waiter from claiming.
-    runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=2)
+    runner = web.AppRunner(
+        app,
+        access_log=None,
+        handler_cancellation=True,
+        shutdown_timeout=2,
+        read_bufsize=SMALL // 2,  # it pauses a sender at twice this
+        auto_decompress=False,  # or a small request could be a large one
+    )
     await runner.setup()
     stack.push_async_callback(runner.cleanup)
     return runner

@@ -4,8 +4,7 @@ from aiohttp import web
 from msgspec import json
 
 from rigctl import __version__
-from rigctl.api import limits
-from rigctl.errors import Conflict, RigError, invalid, too_large
+from rigctl.errors import Conflict, RigError, invalid
 from rigd.domain.identity import bad_token
 from rigd.model.caller import Credentials, Proof
 from rigd.model.token import digest_of, id_of, without_secrets
@@ -51,15 +50,6 @@ def credentials_of(request: web.Request) -> Credentials:
         header(request, "Rig-Terminal"),
         proof_of(request),
     )
-
-
-async def body_of(request: web.Request) -> bytes:
-    try:
-        if (request.content_length or 0) <= limits.REQUEST:
-            return await request.read()
-    except web.HTTPRequestEntityTooLarge:
-        pass
-    raise too_large("the request", limits.REQUEST)
 
 
 def json_reply(body: bytes, status: int = 200) -> web.Response:
