@@ -19,6 +19,7 @@ from rigctl.home import Home
 
 RIGD = (sys.executable, "-P", "-m", "rigd")
 START_WITHIN = 120  # it may have a store to migrate
+STARTS = 10
 STOP_WITHIN = 10
 # The daemon serves everyone, so it must not take on the identity of whoever started it.
 CALLER_VARIABLES = ("RIG_SEAT", "RIG_WORKER", "RIG_ITEM", "RIG_TOKEN", "RIG_TOKEN_FILE", "RIG_URL")
@@ -78,7 +79,7 @@ def ask_rigd(home: Home, *arguments: str) -> Any:
     return _outcome(done.stdout)
 
 
-def _spawn(home: Home) -> bool:
+def _spawn(home: Home, tries: int = STARTS) -> bool:
     private = partial(os.open, mode=0o600)
     reading, writing = os.pipe()
     with open(reading, "rb") as ready:
@@ -96,14 +97,23 @@ def _spawn(home: Home) -> bool:
         threading.Thread(target=daemon.wait, daemon=True).start()  # or it would stay a zombie
         watch = select.poll()
         watch.register(ready, select.POLLIN)
-        report = ready.read() if watch.poll(START_WITHIN * 1000) else b""
+        if not watch.poll(START_WITHIN * 1000):
+            raise _not_started(f"it was not ready after {START_WITHIN} seconds")
+        report = ready.read()
     if not report:
-        raise Unavailable("start_failed", "the daemon did not start", "rigctl daemon logs")
+        code = daemon.wait()
+        if code < 0 and tries > 1:  # it was killed, which need not happen again
+            return _spawn(home, tries - 1)
+        raise _not_started(f"signal {-code} killed it" if code < 0 else f"it exited with {code}")
     try:
         _outcome(report)
     except Conflict:  # one was started by hand meanwhile
         return False
     return True
+
+
+def _not_started(why: str) -> Unavailable:
+    return Unavailable("start_failed", f"the daemon did not start: {why}", "rigctl daemon logs")
 
 
 def stop(home: Home) -> int | None:

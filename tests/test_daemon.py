@@ -14,7 +14,7 @@ import pytest
 
 from rigctl import process
 from rigd import logs
-from tests.support.rig import Rig, until
+from tests.support.rig import Rig, refused, until
 
 
 def error_of(rig, *arguments, code=6, **options):
@@ -101,6 +101,17 @@ def test_an_unforeseen_start_up_error_reaches_the_caller_and_the_doctor(fresh):
     error = error_of(fresh, "queue", "list")
     assert error["code"] == "start_failed" and "seat already exists" in error["message"]
     assert "could not start" in fresh.cli("doctor").stdout
+
+
+def test_a_daemon_that_is_killed_as_it_starts_is_started_again(fresh, monkeypatch):
+    real = process.RIGD
+    monkeypatch.setattr(process, "RIGD", ("sh", "-c", "kill -9 $$"))
+    with refused("start_failed") as always:
+        fresh.human.seat.list()
+    assert "signal 9" in always.value.message
+    once = 'mkdir killed && kill -9 $$; exec "$@"'
+    monkeypatch.setattr(process, "RIGD", ("sh", "-c", once, "sh", *real))
+    assert fresh.human.daemon.status().daemon.pid == fresh.pid
 
 
 def test_a_long_home_with_odd_characters_works(tmp_path):

@@ -11,6 +11,7 @@ from rigctl.api import operations
 from rigd.domain import notices, schedule
 from rigd.store.hub import EVENTS
 from tests.support.rig import refused, until
+from tests.support.tamper import sound
 from tests.support.tokens import bearer, http, with_token
 
 
@@ -204,6 +205,7 @@ def test_an_ended_token_ends_its_waits_and_streams(rig, ending):
     except IncompleteRead as cut:
         received = cut.partial
     assert b"data:" not in received and b"HTTP/" not in received
+    sound(rig)
 
 
 def test_a_watcher_is_told_that_its_token_was_revoked(rig):
