@@ -42,7 +42,9 @@ def test_history_rebuilds_the_stream_the_lease_mailboxes_and_views(rig):
     sound(rig)
     assert everything(rig, ("stream", "mail")) == before
     assert len(rig.view("kept")) == 4
-    assert rig.dev.project.lease_acquire().lease.attempt == 3  # a rebuilt lease has lapsed
+    assert rig.lead.project.lease_heartbeat().lease.attempt == 2
+    rig.advance("1h")
+    assert [n for n in rig.read_notices("lead@shop") if offers[0][-8:] in n.text] == []
     assert rig.qa.queue.inbox_absorb(offers[2]).item
 
 

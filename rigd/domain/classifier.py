@@ -92,12 +92,12 @@ def tell_of_news(tx: Tx, rig: str) -> None:
 
 def _displace(tx: Tx, lease: Classifier, event: str) -> None:
     """End a lease without its holder's consent."""
+    tx.touch(lease, due_at=None)
     if (holder := lease.holder) is None:
         return
     others = [pair for pair in json.decode(lease.displaced) if pair != [holder, lease.worker]]
     displaced = json.encode([*others, [holder, lease.worker]][-REMEMBERED:]).decode()
     tx.change(lease, event, {"holder": None, "worker": None, "displaced": displaced})
-    tx.touch(lease, due_at=None)
     if event == "reclaimed":
         text = f"{tx.caller.seat} took back your classifier lease of {lease.rig}. Stop classifying."
         notices.post(tx, holder, "displaced", lease.id, text, action=False)

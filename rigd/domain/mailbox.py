@@ -144,6 +144,9 @@ def read(tx: Tx, request: MarkRead) -> EntryReply:
 @on_due(Message)
 def remind(tx: Tx, message: Message) -> None:
     """An entry that has no answer reminds its destination once, and later tells its sender."""
+    if message.state != "pending" or message.rung >= 2:  # a rebuild sets every timer again
+        tx.touch(message, due_at=None)
+        return
     first, second, _ = tx.config.ladder_for("routine")
     what = f"{message.id[-8:]} ({clip(message.body, 80)})"
     waited = spell(tx.now - message.created_at)
