@@ -78,7 +78,7 @@ def register(tx: Tx, request: RegisterView) -> ViewReply:
         "definition": request.definition,
         "defaults": json.encode(assignments(request.definition, request.param)).decode(),
         "notify": seat and seat.id,
-        "rig": seat and rig_for(request, seat, tx.caller),
+        "notify_rig": seat and rig_for(request, seat, tx.caller),
     }
     id = view_id(request.name)
     view = tx.get(CustomView, id)
@@ -119,7 +119,7 @@ def as_seen(found: dict[str, str]) -> str:
 def _as_it_was(tx: Tx, before: CustomView) -> CustomView | None:
     """The view, unless it was changed, or run by another daemon, since `before` was read."""
     view = tx.get(CustomView, before.id)
-    fields = "definition", "defaults", "notify", "rig", "seen"
+    fields = "definition", "defaults", "notify", "notify_rig", "seen"
     same = view and all(getattr(view, name) == getattr(before, name) for name in fields)
     return view if same else None
 

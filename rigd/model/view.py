@@ -13,7 +13,7 @@ class CustomView(Record):
     name: str = ""
     author: str = ""
     notify: str | None = None
-    rig: str | None = None  # its `:rig` when it is run for `notify`
+    notify_rig: str | None = None  # its `:rig` when it is run for `notify`
     updated_at: int = 0
     unheard: int = 0  # how many new values its outstanding notice counts
     failing: int = 0  # whether its author has been told that it cannot be run

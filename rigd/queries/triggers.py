@@ -26,7 +26,7 @@ async def rest(began: float, at_most: float) -> None:
 
 async def current_ids(service: Service, view: CustomView) -> dict[str, str]:
     seat = (await service.store.roster()).heir(str(view.notify)).id
-    params = require_values(arguments(view, None, view.rig, seat, service.store.now()))
+    params = require_values(arguments(view, None, view.notify_rig, seat, service.store.now()))
     sql = f"SELECT found.id FROM (\n{statement.trimmed(view.definition)}\n) AS found"
     _, rows = await service.part(Runner).run(sql, params, limits.PAGE + 1)
     if len(rows) > limits.PAGE:

@@ -151,7 +151,8 @@ async def register(cx: Context, request: RegisterView) -> ViewReply:
     await cx.service.part(Runner).check(view.definition, params)
     if request.notify:
         seat = cx.roster.resolve(request.notify, cx.rig)
-        trial = structs.replace(view, notify=seat.id, rig=views.rig_for(request, seat, cx.caller))
+        rig = views.rig_for(request, seat, cx.caller)
+        trial = structs.replace(view, notify=seat.id, notify_rig=rig)
         try:
             await triggers.current_ids(cx.service, trial)
         except Invalid as error:

@@ -73,7 +73,7 @@ CREATE TABLE custom_view (
     name TEXT NOT NULL DEFAULT '',
     author TEXT NOT NULL DEFAULT '',
     notify TEXT,
-    rig TEXT,
+    notify_rig TEXT,
     updated_at INTEGER NOT NULL DEFAULT 0,
     unheard INTEGER NOT NULL DEFAULT 0,
     failing INTEGER NOT NULL DEFAULT 0,
