@@ -11,8 +11,6 @@ from rigctl.api.board import BoardApi, CloseBoard, OpenBoard
 from rigctl.cli import text
 from rigctl.cli.commands import Cli, handwritten
 
-NO_OPEN = click.Option(["--no-open"], is_flag=True, help="Only print the link.")
-
 
 def open_in_browser(url: str) -> None:
     """In a process apart: some launchers wait for the browser, and a text browser has no tty."""
@@ -28,7 +26,7 @@ def open_in_browser(url: str) -> None:
 
 @handwritten(
     "board",
-    NO_OPEN,
+    click.Option(["--no-open"], is_flag=True, help="Only print the link."),
     click.Option(["--stop"], is_flag=True, help="Turn the board off, and sign everyone out."),
 )
 def board(cli: Cli, no_open: bool, stop: bool) -> None:

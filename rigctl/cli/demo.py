@@ -9,13 +9,19 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
+
+import click
 
 from rigctl import process
 from rigctl.cli import text
+from rigctl.cli.board import open_in_browser
 from rigctl.cli.commands import Cli, handwritten
 from rigctl.errors import RigError
 from rigctl.home import Home
+
+PACE = 2  # seconds between the moves of the team on the board
 
 
 class Team:
@@ -26,8 +32,6 @@ class Team:
         self.narrate = narrate
         self.commands = 0
         self._prompts: dict[subprocess.Popen[str], str] = {}
-        outside = {k: v for k, v in os.environ.items() if not k.startswith("RIG_")}
-        self._environment = outside | {"RIG_HOME": home.path}
 
     def tell(self, words: str) -> None:
         if self.narrate:
@@ -41,7 +45,7 @@ class Team:
         self.commands += 1
         client = subprocess.Popen(
             [sys.executable, "-P", "-m", "rigctl", *shlex.split(line)],
-            env=self._environment | {"RIG_SEAT": seat},
+            env=os.environ | {"RIG_SEAT": seat},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -79,8 +83,12 @@ def expect(condition: bool, otherwise: str) -> None:
 
 @contextmanager
 def throwaway_team(*, narrate: bool) -> Iterator[Team]:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too cleans up
+    for number in (signal.SIGTERM, signal.SIGHUP):  # so that they too clean up
+        signal.signal(number, signal.default_int_handler)
+    for name in [name for name in os.environ if name.startswith("RIG_")]:
+        del os.environ[name]  # the user's own seat, token and database are not the demo's
     with tempfile.TemporaryDirectory(prefix="rigd-demo-") as folder:
+        os.environ.update(RIG_HOME=folder, RIG_DESKTOP="0")
         try:
             yield Team(Home(folder), narrate=narrate)
         finally:
@@ -143,9 +151,40 @@ def play(team: Team) -> list[str]:
     return [work, review]
 
 
-@handwritten("demo")
-def demo(cli: Cli) -> None:
+def on_the_board(cli: Cli, *, no_open: bool) -> None:
+    from rigctl import Client
+    from rigctl.cli.demo_crew import Crew
+
+    with throwaway_team(narrate=not (cli.json or cli.quiet)) as team, suppress(KeyboardInterrupt):
+        connect = cache(lambda seat, worker=None: Client(seat, worker=worker))
+        crew = Crew(connect, team.tell)
+        crew.stage()
+        reply = connect("human").board.open()
+        team.tell("A team of four agents is at work, and two of them have a question for you:\n")
+        if cli.json:
+            cli.report(reply, "")
+        else:
+            text.say(reply.board.url)
+        sys.stdout.flush()
+        team.tell(f"\nFor another link: RIG_HOME={shlex.quote(team.home.path)} rigctl board")
+        team.tell("Ctrl-C ends the demo and removes its home.\n")
+        if not (no_open or cli.json):
+            open_in_browser(reply.board.url)
+        while True:
+            time.sleep(PACE)
+            crew.step()
+
+
+@handwritten(
+    "demo",
+    click.Option(["--board"], is_flag=True, help="Keep a team running on the board, until Ctrl-C."),
+    click.Option(["--no-open"], is_flag=True, help="With --board: only print the link."),
+)
+def demo(cli: Cli, board: bool, no_open: bool) -> None:
     """Watch a small team at work. It takes seconds, and leaves nothing behind."""
+    if board:
+        on_the_board(cli, no_open=no_open)
+        return
     began = time.monotonic()
     with throwaway_team(narrate=not (cli.json or cli.quiet)) as team:
         rows = play(team)

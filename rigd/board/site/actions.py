@@ -8,8 +8,11 @@ from msgspec import json
 
 from rigctl.api.base import AnyOp, fields_of
 from rigctl.api.control import ControlApi
+from rigctl.api.evidence import EvidenceApi
 from rigctl.api.notice import NoticeApi
+from rigctl.api.pool import PoolApi
 from rigctl.api.queue import QueueApi
+from rigctl.api.stream import StreamApi
 from rigctl.errors import NotFound, invalid
 from rigd.board.site.visit import Routes, Visit
 from rigd.server.web import header, json_reply
@@ -20,6 +23,8 @@ routes = Routes()
 OFFERED: tuple[AnyOp, ...] = (
     *(QueueApi.create, QueueApi.resolve, QueueApi.update, QueueApi.unclaim, QueueApi.unblock),
     *(ControlApi.fallback, ControlApi.cancel, ControlApi.requeue, NoticeApi.ack),
+    *(PoolApi.pause, PoolApi.resume, PoolApi.set, PoolApi.requeue),
+    *(StreamApi.emit, StreamApi.archive, EvidenceApi.verdict),
 )
 BY_NAME = {op.name: op for op in OFFERED}
 

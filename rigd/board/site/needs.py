@@ -4,11 +4,11 @@ from aiohttp import web
 from msgspec import Struct, json
 
 from rigctl.api.item import CLOSED_STATES, PRIORITIES
-from rigctl.api.notice import ListNotices, NoticeApi
 from rigd.board.site.family import AMONG, Relative, waiting_behind
 from rigd.board.site.frame import attention_of, page
 from rigd.board.site.render import html
 from rigd.board.site.visit import Record, Routes, Visit
+from rigd.model.ids import is_item_id
 from rigd.model.times import moment
 
 routes = Routes()
@@ -58,16 +58,17 @@ async def cards_for(visit: Visit, rows: list[Record]) -> list[Card]:
 @routes.visited("/")
 async def needs_you(visit: Visit) -> web.Response:
     attention = await attention_of(visit)
-    on_cards = {row["id"] for row in attention.mine + attention.others + attention.stuck}
-    notices = await visit.call(NoticeApi.list, ListNotices(limit=4 * SHOWN))
+    stuck = attention.stuck[:SHOWN]
     return await page(
         visit,
         "needs.html",
         attention=attention,
         mine=await cards_for(visit, attention.mine[:SHOWN]),
         others=await cards_for(visit, attention.others[:SHOWN]),
-        stuck=await cards_for(visit, attention.stuck[:SHOWN]),
-        news=[notice for notice in notices.items if notice.item_id not in on_cards][:SHOWN],
+        stuck=await cards_for(visit, [row for row in stuck if is_item_id(row["id"])]),
+        stuck_pools=[row for row in stuck if not is_item_id(row["id"])],
+        requests=attention.requests[:SHOWN],
+        news=attention.news[:SHOWN],
     )
 
 

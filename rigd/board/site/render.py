@@ -12,6 +12,7 @@ from jinja2.runtime import Context
 from markupsafe import Markup
 from msgspec import json
 
+from rigctl import money
 from rigctl.cli.text import clean, short
 from rigctl.durations import spell
 from rigd.board.site.markup import is_web_link, markdown
@@ -89,6 +90,7 @@ TEMPLATES.filters |= {
     "beyond": beyond,
     "pretty": pretty,
     "query": query,
+    "dollars": money.spell,
     "count": "{:,}".format,
     "sentence": lambda text: text[:1].upper() + text[1:],
     "hue": lambda name: sum(name.encode()) % 6,

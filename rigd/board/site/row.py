@@ -26,7 +26,8 @@ async def latest_entries(visit: Visit, id: str) -> str | None:
 
 @routes.visited("/rows/{id}")
 async def row(visit: Visit) -> web.Response:
-    item = (await visit.call(QueueApi.show, Show(visit.request.match_info["id"], full=True))).item
+    shown = await visit.call(QueueApi.show, Show(visit.request.match_info["id"], full=True))
+    item = shown.item
     cursor = await latest_entries(visit, item.id)
     history = Transitions(item.id, full=True, limit=ENTRIES, cursor=cursor)
     asking = await visit.view_of_rows("escalations", [item.id])
@@ -34,6 +35,7 @@ async def row(visit: Visit) -> web.Response:
         visit,
         "row.html",
         item=item,
+        execution=shown.execution,
         history=await visit.call(QueueApi.transitions, history),
         has_earlier=cursor is not None,
         questions=await cards_for(visit, list(asking.values())),

@@ -8,7 +8,19 @@ from msgspec import structs
 from rigctl.api import limits
 from rigctl.api.board import Link
 from rigctl.errors import Unavailable
-from rigd.board.site import actions, door, live, needs, plot, row, views, work
+from rigd.board.site import (
+    actions,
+    artifacts,
+    door,
+    live,
+    needs,
+    plot,
+    pools,
+    row,
+    stream,
+    views,
+    work,
+)
 from rigd.board.site.render import FOLDER
 from rigd.board.site.sessions import Sessions
 from rigd.model.times import moment
@@ -16,7 +28,7 @@ from rigd.queries.context import Context, Service
 from rigd.server.listener import Listener, listener_for
 from rigd.server.web import SERVICE
 
-PAGES = (door, needs, work, row, plot, views, actions, live)
+PAGES = (door, needs, work, row, artifacts, pools, stream, plot, views, actions, live)
 # A form's text is percent-encoded, which can triple it.
 LARGEST_FORM = 4 * limits.BODY
 

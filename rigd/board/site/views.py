@@ -26,9 +26,13 @@ async def view(visit: Visit) -> web.Response:
     name = visit.request.match_info["name"].lower()
     about = next((view for view in await all_views(visit) if view.name == name), None)
     limit = min(visit.number("limit") or 100, MOST)
+    # A parameter's field is `:name`, so that it cannot be taken for `rig` or `limit`.
+    params = [
+        f"{k[1:]}={value}" for k, value in visit.request.query.items() if k[:1] == ":" and value
+    ]
     result = error = None
     try:
-        result = await visit.view(name, limit, visit.asked("rig"))
+        result = await visit.view(name, limit, visit.asked("rig"), params)
     except RigError as refusal:  # such as a missing parameter, which the page has a field for
         if about is None:
             raise

@@ -53,9 +53,11 @@ class Visit(Struct):
     async def call(self, op: Op[..., Reply], request: Request) -> Reply:
         return json.decode(await self.call_raw(op.name, json.encode(request)), type=op.reply)
 
-    async def view(self, name: str, limit: int, rig: str | None = None, **more: Any) -> ViewResult:
+    async def view(
+        self, name: str, limit: int, rig: str | None = None, param: list[str] | None = None
+    ) -> ViewResult:
         """A view of one rig, or of all."""
-        request = ShowView(name, all_rigs=rig is None, rig=rig, limit=limit, **more)
+        request = ShowView(name, all_rigs=rig is None, rig=rig, limit=limit, param=param or None)
         return await self.call(ViewApi.show, request)
 
     async def view_of_rows(self, name: str, ids: Sequence[str]) -> dict[str, Record]:

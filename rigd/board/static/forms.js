@@ -60,10 +60,10 @@ export function openDialog(name, { about = "", fields = "{}" } = {}) {
   const dialog = document.getElementById(name);
   const form = dialog.querySelector("form");
   if (form) {
-    const values = JSON.parse(fields);
+    const values = Object.entries(JSON.parse(fields));
     // What was typed about one row must not be sent about another.
-    if (values.id && values.id !== form.elements.id.value) form.reset();
-    for (const [field, value] of Object.entries(values)) form.elements[field].value = value;
+    if (values.some(([field, value]) => form.elements[field].value !== `${value}`)) form.reset();
+    for (const [field, value] of values) form.elements[field].value = value;
     form.querySelector(".about").textContent = about;
     complain(form, null);
   }
