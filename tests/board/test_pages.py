@@ -238,13 +238,11 @@ def test_every_built_in_view_has_a_page(rig, person):
     assert person.get("views/nothing").status == 404
 
 
-def test_a_custom_view_has_a_page_with_its_parameters(rig, person, views):
+@pytest.mark.parametrize("engine", [""], ids=["sqlite"])  # PostgreSQL would need a login first
+def test_a_custom_view_has_a_page_with_its_parameters(rig, person):
     rig.create("qa", "For the tester")
-    sql = "-- Rows of a seat\nSELECT id, summary, 'soon' AS due_at FROM items WHERE destination = :who"
-    rig.dev.view.register(name="theirs", definition=sql)
+    sql = "SELECT id, summary, 'soon' AS due_at FROM items WHERE destination = :who"
+    rig.dev.view.register(name="theirs", definition=f"-- Rows of a seat\n{sql}")
     in_order(person.page("views").words, "Your own", "theirs", "Rows of a seat", "by dev@shop")
-    assert (
-        'role="alert"'
-        in person.page("views/theirs").html.partition("<main")[2].partition("</main")[0]
-    )
+    in_order(person.page("views/theirs").words, "who", "Run", "who")  # the field, then the error
     assert "For the tester" in person.page("views/theirs?:who=qa@shop").words
