@@ -90,8 +90,9 @@ class Tx:
         return next(iter(self.adopt(kind, self._session.rows(sql, {"id": id}))), None)
 
     def find(self, kind: type[R], where: str, /, **params: Any) -> list[R]:
-        sql = f"SELECT {kind.columns()} FROM {kind.table} WHERE {where}"
-        return self.adopt(kind, self.rows(sql, **params))
+        """Records come by id unless `where` orders them, so all engines write the same history."""
+        rows = self.rows(f"SELECT {kind.columns()} FROM {kind.table} WHERE {where}", **params)
+        return self.adopt(kind, rows if "ORDER BY" in where else sorted(rows))
 
     def rows(self, sql: str, /, **params: Any) -> list[Row]:
         """Run a query that sees every change made so far, this job's included."""
