@@ -117,9 +117,9 @@ def as_seen(found: dict[str, str]) -> str:
 
 
 def _as_it_was(tx: Tx, before: CustomView) -> CustomView | None:
-    """The view, unless it was changed, or run by another daemon, since `before` was read."""
+    """The view, unless it was replaced or removed since `before` was read."""
     view = tx.get(CustomView, before.id)
-    fields = "definition", "defaults", "notify", "notify_rig", "seen"
+    fields = "definition", "defaults", "notify", "notify_rig"
     same = view and all(getattr(view, name) == getattr(before, name) for name in fields)
     return view if same else None
 
@@ -127,7 +127,7 @@ def _as_it_was(tx: Tx, before: CustomView) -> CustomView | None:
 def observe(before: CustomView, found: dict[str, str], tx: Tx) -> bool:
     """Store a view's ids and tell its seat of new ones. False if it must be run again."""
     view = _as_it_was(tx, before)
-    if view is None:
+    if view is None or view.seen != before.seen:  # another daemon may have run it meanwhile
         return False
     known = found if view.seen == NO_BASELINE else set(json.decode(view.seen or "[]"))
     new = [text for digest, text in found.items() if digest not in known]
@@ -148,7 +148,7 @@ def report_failure(before: CustomView, code: str, tx: Tx) -> None:
     """A trigger that cannot run must not look like one with nothing to say."""
     if (view := _as_it_was(tx, before)) and not view.failing:
         tx.touch(view, failing=1)
-        text = f"The view {view.name} fails ({code}), so it wakes nobody."
+        text = f"The view {view.name} fails ({code}), so it may wake nobody."
         text += f" Next: rigctl view show {view.name}"
         for seat in {view.author, str(view.notify)}:
             notices.post(tx, seat, "view-failed", view.id, text, action=False, slot="failed")

@@ -34,6 +34,20 @@ async def current_ids(service: Service, view: CustomView) -> dict[str, str]:
     return views.digests([id for (id,) in rows])
 
 
+def _lacking_login(service: Service) -> set[str]:
+    return set()
+
+
+def _is_worth_telling(service: Service, view: CustomView, error: RigError) -> bool:
+    """A daemon with no login says so only once, as another may keep finding the view well."""
+    if error.code != "views_not_set_up":
+        return isinstance(error, Invalid)
+    told = service.part(_lacking_login)
+    first = view.id not in told
+    told.add(view.id)
+    return first
+
+
 async def evaluate(service: Service, id: str) -> None:
     """Run a view that notifies, and store what is new in it."""
     store = service.store
@@ -42,9 +56,7 @@ async def evaluate(service: Service, id: str) -> None:
         try:
             ids = await current_ids(service, view)
         except RigError as error:
-            if not view.failing and (
-                isinstance(error, Invalid) or error.code == "views_not_set_up"
-            ):
+            if not view.failing and _is_worth_telling(service, view, error):
                 await store.writer.write(partial(views.report_failure, view, error.code))
             return
         if views.as_seen(ids) == view.seen and not view.failing:
