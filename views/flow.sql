@@ -1,4 +1,4 @@
--- The rows that closed most recently: how each ended, waited for its claim, and was worked on.
+-- The last 1,000 rows to close: how each ended, waited for its claim, and was worked on.
 SELECT i.id, i.closed_at,
     CASE
         WHEN i.closure_reason = 'no-follow-on' THEN 'succeeded'
@@ -11,11 +11,14 @@ SELECT i.id, i.closed_at,
         ELSE i.created_at
     END AS waited_ms,
     i.closed_at - i.claimed_at AS worked_ms
-FROM transitions AS t
-CROSS JOIN items AS i
--- Only the end of history is read, so that a quiet rig costs no more than a busy one.
-WHERE t.seq > (SELECT seq FROM transitions ORDER BY seq DESC LIMIT 1) - 20000
-    AND t.from_state IN ('awaiting-runtime', 'pending', 'in-progress', 'blocked')
-    AND t.state NOT IN ('awaiting-runtime', 'pending', 'in-progress', 'blocked')
-    AND i.id = t.item_id AND (i.rig = :rig OR :rig IS NULL)
-ORDER BY t.seq DESC
+FROM (
+    -- One half serves a rig and the other all rigs, so that each can follow an index.
+    SELECT seq, item_id FROM transitions
+    WHERE rig = :rig AND state <> from_state AND state NOT IN ('pending', 'in-progress', 'blocked')
+    UNION ALL
+    SELECT seq, item_id FROM transitions
+    WHERE :rig IS NULL AND state <> from_state AND state NOT IN ('pending', 'in-progress', 'blocked')
+    ORDER BY seq DESC LIMIT 1000
+) AS closing
+JOIN items AS i ON i.id = closing.item_id
+ORDER BY closing.seq DESC

@@ -37,6 +37,15 @@ def test_a_question_has_its_asker_age_evidence_and_what_waits_behind_it(rig, per
     assert 'href="https://example.com/pr/1"' in page.html
 
 
+def test_evidence_that_names_an_artifact_opens_its_latest_version(rig, person):
+    id = rig.claimed()
+    for content in (b"A draft", b"The findings"):
+        rig.dev.artifact.put(id, name="notes.md", content=content)
+    ask(rig, id=id, evidence_ref="notes.md")
+    path = person.page().html.partition(f"rows/{id}/artifacts/")[2].partition('"')[0]
+    assert person.page(f"rows/{id}/artifacts/{path}").body == b"The findings"
+
+
 def test_the_count_is_what_needs_this_person_in_any_rig(rig):
     rig.human.seat.add(["ana@depot", "bo@shop"], human=True)
     ask(rig, "For anyone")
@@ -63,8 +72,8 @@ def test_news_is_cleared_without_touching_what_asks_for_action(rig, person):
 
 def test_a_failure_is_stuck_until_it_is_acknowledged(rig, person):
     id = rig.claimed(body="Upgrade it")
-    rig.dev.queue.fail(id)
-    in_order(person.page().words, "Stuck 1", "Upgrade it", "failed", "Requeue", "Acknowledge")
+    rig.dev.queue.fail(id, error="It broke")
+    in_order(person.page().words, "Stuck 1", "Upgrade it", "failed", "It broke", "Acknowledge")
     person.do("notice.ack", ids=id)
     assert "Nothing needs you" in person.page().words
 

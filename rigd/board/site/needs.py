@@ -14,7 +14,13 @@ from rigd.model.times import moment
 routes = Routes()
 
 SHOWN = 50  # of each kind
-PREVIEW = 1200
+ABOUT = f"""
+SELECT id, summary, state, rank, attempt, wait_kind, substr(error, 1, 300), substr(body, 1, 1300), (
+    SELECT digest FROM artifact AS a WHERE a.item = item.id AND a.name = item.evidence_ref
+    ORDER BY a.no DESC LIMIT 1
+)
+FROM item WHERE id {AMONG}
+"""
 
 
 class Card(Struct):
@@ -24,11 +30,20 @@ class Card(Struct):
     behind: list[Relative]
     work: str  # the row's own summary, which a question stands in for
     state: str
-    priority: str
-    holder: str | None
+    rank: int
     attempt: int
-    is_question: bool
+    wait_kind: str | None
+    error: str | None
     body: str
+    artifact: str | None  # the digest of the row's artifact that its evidence names, if any
+
+    @property
+    def priority(self) -> str:
+        return PRIORITIES[self.rank]
+
+    @property
+    def is_question(self) -> bool:
+        return self.wait_kind == "person"
 
     @property
     def options(self) -> list[str]:
@@ -39,18 +54,7 @@ async def cards_for(visit: Visit, rows: list[Record]) -> list[Card]:
     if not rows:
         return []
     ids = [row["id"] for row in rows]
-    found = await visit.cx.store.rows(
-        f"SELECT id, summary, state, rank, holder, attempt, wait_kind, "
-        f"substr(body, 1, {PREVIEW + 1}) FROM item WHERE id {AMONG}",
-        ids=ids,
-    )
-    about = {
-        id: (
-            *(summary, state, PRIORITIES[rank], holder, attempt, wait_kind == "person"),
-            body if len(body) <= PREVIEW else body[:PREVIEW] + "…",
-        )
-        for id, summary, state, rank, holder, attempt, wait_kind, body in found
-    }
+    about = {id: rest for id, *rest in await visit.cx.store.rows(ABOUT, ids=ids)}
     behind = await waiting_behind(visit.cx.store, ids)
     return [Card(row, behind[row["id"]], *about[row["id"]]) for row in rows]
 

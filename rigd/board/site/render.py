@@ -53,6 +53,11 @@ def ago(context: Context, time: Time, form: str | None = None) -> Markup:
     return Markup('<time datetime="{}">{}</time>').format(time.isoformat(), words)
 
 
+def sentence(text: str) -> str:
+    """With a capital, unless it starts with a name."""
+    return text[:1].upper() + text[1:] if text.partition(" ")[0].isalpha() else text
+
+
 def beyond(body: str, summary: str) -> str:
     """A body without its first line, where that is the summary that stands above it."""
     first, _, rest = body.strip().partition("\n")
@@ -92,7 +97,7 @@ TEMPLATES.filters |= {
     "query": query,
     "dollars": money.spell,
     "count": "{:,}".format,
-    "sentence": lambda text: text[:1].upper() + text[1:],
+    "sentence": sentence,
     "hue": lambda name: sum(name.encode()) % 6,
 }
 TEMPLATES.tests |= {

@@ -28,5 +28,11 @@ document.addEventListener("mouseover", ({ target }) => {
   if (target.matches("time")) target.title = new Date(target.dateTime).toLocaleString();
 });
 
+// A long chain of handoffs can push the row itself out of its own picture.
+for (const node of document.querySelectorAll(".node.itself")) {
+  const [frame, box] = [node.closest(".family"), node.getBoundingClientRect()];
+  frame.scrollLeft = box.x + box.width / 2 - frame.offsetLeft - frame.offsetWidth / 2;
+}
+
 restoreDrafts();
 follow();

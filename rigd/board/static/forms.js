@@ -31,7 +31,7 @@ async function post(url, body) {
 }
 
 function complain(form, error) {
-  const words = error ? `${error.message[0].toUpperCase()}${error.message.slice(1)}.` : "";
+  const words = error ? `${error.message.replace(/^[a-z](?=[a-z]* )/, (a) => a.toUpperCase())}.` : "";
   const place = form.closest(".question, dialog")?.querySelector(".problem");
   if (place) Object.assign(place, { textContent: words, hidden: !error });
   else if (error) toast(words);
