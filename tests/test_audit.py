@@ -1,13 +1,17 @@
 """`audit verify`, `head` and `rebuild`, against edits made behind the daemon's back."""
 
+import asyncio
 import hashlib
 import json
+import os
+import pty
 import random
 import threading
 
 import pytest
 
 from rigd.model.record import NOUNS
+from rigd.queries import contents
 from tests.support import docs
 from tests.support.rig import refused
 from tests.support.tamper import complaints, sound, tamper
@@ -233,6 +237,21 @@ def test_the_commands_say_what_is_wrong_and_what_to_run(rig):
     assert f"row {id} has holder 'qa@shop'" in said and "rigctl audit rebuild" in said
     assert rig.cli_json("audit", "verify", code=4)["problems"][0]["id"] == id
     assert "Restored 1 record." in rig.cli("audit", "rebuild").stdout
+
+
+def test_a_long_audit_shows_its_progress_on_a_terminal(rig, monkeypatch):
+    busy_day(rig)
+    seen = threading.Event()
+    monkeypatch.setattr(contents, "are_intact", lambda *_: asyncio.to_thread(seen.wait, 60))
+    screen, terminal = pty.openpty()
+    audit, shown = rig.spawn("audit", "verify", stderr=terminal, env={"TERM": "xterm"}), b""
+    os.close(terminal)
+    while b"Checking artifacts" not in shown:
+        shown += os.read(screen, 4096)
+    seen.set()
+    assert "Verified" in audit.communicate(timeout=60)[0]
+    assert rig.dev.audit.progress().step is None
+    os.close(screen)
 
 
 def test_the_documented_format_is_enough_to_check_the_chain(rig):

@@ -353,3 +353,11 @@ def test_show_full_tells_the_whole_chain(rig):
 
 def test_the_how_to_runs(fresh, tmp_path):
     assert "passed by tests and qa@shop" in docs.run_page(fresh, "docs/evidence.md", tmp_path)
+
+
+def test_a_pools_rows_require_what_it_was_told(rig):
+    rig.lead.pool.init("chores", source={"source": "inline", "items": ["a"]}, require=["log"])
+    id = rig.dev.queue.claim(from_="chores").item.id
+    must_not_complete(rig, id)
+    put(rig, id)
+    assert rig.dev.queue.complete(id).item.state == "done"

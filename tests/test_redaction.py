@@ -259,3 +259,23 @@ def test_it_says_so_if_a_reader_keeps_old_pages_alive(rig, monkeypatch):
     rig.human.audit.redact(id)
     assert Path(f"{rig.home.database}-wal").stat().st_size < 50_000
     assert SECRET.encode() not in Path(rig.home.database).read_bytes()
+
+
+@pytest.mark.parametrize("body", ["Note: {}\nThen test", "Use {key} now\nThen deploy"])
+def test_a_handoffs_quoted_or_edited_copy_goes_with_the_summary_cut_from_it(rig, body):
+    original = f"Use {SECRET} now\nThen build"
+    first = rig.claimed(body=original)
+    rig.dev.queue.handoff(first, to="qa", body=body.format(original, key=SECRET))
+    rig.human.audit.redact(first)
+    assert tables_with_the_secret(rig) == []
+    sound(rig)
+
+
+def test_children_lose_what_they_inherited_and_keep_a_body_from_the_same_template(rig):
+    template = "Part {}\nFollow the house style throughout"
+    parent = rig.claimed(body=template.format(0), tags=[SECRET], settings={"key": SECRET})
+    inherited = {"tags": [SECRET, "own"], "settings": {"key": SECRET}}
+    child = rig.create(body=template.format(1), parent=parent, **inherited)
+    assert rig.human.audit.redact(parent).also_in == [child]
+    assert tables_with_the_secret(rig) == [] and rig.item(child).body == template.format(1)
+    sound(rig)

@@ -35,8 +35,8 @@ class Put(Move):
 class Stored(Struct):
     """`requirement` is the one of the artifact's name, if the row has one."""
 
-    artifact: Artifact
     requirement: Standing | None
+    artifact: Artifact
 
 
 class Get(Request):

@@ -87,7 +87,7 @@ class Redact(Write):
 
 
 class Redacted(Struct):
-    """`records` lost text. `also_in` names unrelated rows that have the same body or file."""
+    """`records` lost text. `also_in` names other rows that keep some of it, as their own."""
 
     id: str
     records: list[str]

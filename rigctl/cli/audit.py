@@ -112,5 +112,5 @@ def redact(cli: Cli, fields: dict[str, Any]) -> None:
         lines = [f"{reply.id} has no text left to redact."]
     lines += [f"{deleted} {path}, an old copy of the store." for path in reply.deleted_files]
     if reply.also_in:
-        lines.append(f"The same body or file stays in {', '.join(map(short, reply.also_in))}.")
+        lines.append(f"The same text or file is also in {', '.join(map(short, reply.also_in))}.")
     cli.report(reply, "\n".join(filter(None, [*lines, reply.unreached])))

@@ -39,6 +39,10 @@ def _squashed(text: str) -> str:
     return " ".join(text.split())
 
 
+def _lines(text: str) -> Iterator[str]:
+    return (line for line in map(_squashed, text.splitlines()) if len(line) >= DISTINCTIVE)
+
+
 def _strings(text: str) -> Iterator[str]:
     """The distinctive strings within JSON, such as the tags of a list."""
     try:
@@ -58,12 +62,18 @@ class Secrets:
     def __init__(self) -> None:
         self.whole: set[str] = set()
         self._exact: set[str] = set()
+        self._lines: set[str] = set()
 
     def add(self, text: str) -> None:
         self.whole.add(_squashed(text))
         self._exact.update(_strings(text))
+        self._lines.update(_lines(text))
         if text.strip():
             self._exact.add(summary_from(text))
+
+    def share_a_line_with(self, text: str) -> bool:
+        """As an edited copy would, but so would other text from the same template."""
+        return not self._lines.isdisjoint(_lines(text))
 
     def copied_in(self, text: str) -> bool:
         """Whether text is, quotes, or is cut from any of them."""

@@ -57,7 +57,7 @@ def put(tx: Tx, request: Put) -> Stored:
         passed = requirement.sha256 in (None, artifact.digest)
         _issue(tx, artifact, kind, DAEMON_CHECK, requirements.policy(requirement), passed, None)
         standing = _take_stock(tx, item, artifact, requirement)
-    return Stored(requirements.shown_artifact(artifact), standing)
+    return Stored(standing, requirements.shown_artifact(artifact))
 
 
 def _issue(

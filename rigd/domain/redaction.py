@@ -1,6 +1,6 @@
 """Removing a record's free text, and each copy of it that the daemon made, from the tables."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -39,30 +39,43 @@ class Plan:
         self.target = kind, id = _named(tx, given)
         self.secrets = Secrets()
         self.parts: dict[Key, list[tuple[int, list[str]]]] = {}  # by event
-        rows = _family(tx, linked(tx, id) if kind is Item else _row_of(tx, self.target))
+        self.alike: set[str] = set()  # descendants that keep a line of the text
+        chain = _chain(tx, linked(tx, id) if kind is Item else _row_of(tx, self.target))
+        descendants = _descendants(tx, chain)
+        rows = [*chain, *descendants]
         own = [self.target, *_attached(tx, [id])] if kind is Item else [self.target]
         self.artifacts = _artifacts(tx, own, rows)
         for artifact in self.artifacts:
             receipts = "item = :item AND artifact = :id"
             checks = tx.find(Receipt, receipts, item=artifact.item, id=artifact.id)
             own += [(Artifact, artifact.id), *((Receipt, receipt.id) for receipt in checks)]
-        for key in dict.fromkeys(own):
-            self._choose(tx, key, everything=True)
-        relatives: list[Key] = [(Item, row) for row in rows]
-        named = set(own)
-        for key in dict.fromkeys([*relatives, *_attached(tx, rows)]):
-            if key not in named:
-                self._choose(tx, key, everything=False)
 
-    def _choose(self, tx: Tx, key: Key, *, everything: bool) -> None:
+        tests: dict[Key, Callable[[str], bool]] = dict.fromkeys(own, bool)
+        for row in chain:
+            tests.setdefault((Item, row), self._copied_or_edited)
+        for row in descendants:
+            tests.setdefault((Item, row), self.secrets.copied_in)
+        for key in _attached(tx, rows):
+            tests.setdefault(key, self._copied_or_edited)
+        for key, goes in tests.items():
+            self._choose(tx, key, goes)
+
+    def _copied_or_edited(self, text: str) -> bool:
+        return self.secrets.copied_in(text) or self.secrets.share_a_line_with(text)
+
+    def _choose(self, tx: Tx, key: Key, goes: Callable[[str], bool]) -> None:
+        """What goes becomes a secret in turn, since a summary or a reply may be cut from it."""
         for event in events_of(tx, *key):
-            texts = {name: v for name, v in event.parts().items() if copies.is_text(name, v)}
-            if everything:
-                for text in texts.values():
-                    self.secrets.add(text)
-            names = [n for n, text in texts.items() if everything or self.secrets.copied_in(text)]
+            kept = {name: v for name, v in event.parts().items() if copies.is_text(name, v)}
+            names = []
+            while going := [name for name, text in kept.items() if goes(text)]:
+                names += going
+                for name in going:
+                    self.secrets.add(kept.pop(name))
             if names:
                 self.parts.setdefault(key, []).append((event.seq, names))
+            if any(map(self.secrets.share_a_line_with, kept.values())):
+                self.alike.add(key[1])
 
     @property
     def records(self) -> list[Key]:
@@ -92,8 +105,8 @@ def _row_of(tx: Tx, key: Key) -> Item | None:
     return linked(tx, id) if id else None
 
 
-def _family(tx: Tx, item: Item | None) -> list[str]:
-    """The rows that carried the same work before or after this one, and all their descendants."""
+def _chain(tx: Tx, item: Item | None) -> list[str]:
+    """The rows that carried this row's work, from the first to the last."""
     while item and item.predecessor:
         item = linked(tx, item.predecessor)
     found = []
@@ -101,11 +114,15 @@ def _family(tx: Tx, item: Item | None) -> list[str]:
         found.append(item.id)
         following = linked(tx, item.successor) if item.successor else None
         item = following if following and following.predecessor == item.id else None
-    generation = found
-    while generation:
-        children = tx.rows(f"SELECT id FROM item WHERE parent {AMONG} ORDER BY no", ids=generation)
-        generation = [id for (id,) in children]
-        found = [*found, *generation]
+    return found
+
+
+def _descendants(tx: Tx, rows: list[str]) -> list[str]:
+    found: list[str] = []
+    while rows:
+        children = tx.rows(f"SELECT id FROM item WHERE parent {AMONG} ORDER BY no", ids=rows)
+        rows = [id for (id,) in children]
+        found += rows
     return found
 
 
@@ -146,14 +163,14 @@ def redact(tx: Tx, request: Redact) -> Redacted:
 
 
 def _elsewhere(tx: Tx, plan: Plan, records: list[str]) -> list[str]:
-    """Other rows that were given the same body or the same file. They are somebody's own."""
+    """Other rows that were given some of the same text, or the same file. It is their own."""
     kind, id = plan.target
     same = "SELECT id, item FROM artifact WHERE redacted = 0 AND digest " + AMONG
     found = tx.rows(same, ids=[artifact.digest for artifact in plan.artifacts])
     if kind is Item and (body := linked(tx, id).body) != MARK:
         twins = f"SELECT id, id FROM item WHERE body = :body LIMIT {len(records) + LISTED}"
         found += tx.rows(twins, body=body)
-    return sorted({row for id, row in found if id not in records})[:LISTED]
+    return sorted(plan.alike.union(row for id, row in found if id not in records))[:LISTED]
 
 
 def _erase(tx: Tx, plan: Plan, key: Key, fields: Fields) -> None:
