@@ -117,6 +117,7 @@ def test_past_the_limit_it_is_refused_and_nothing_is_stored(rig, tmp_path, monke
 
 
 @pytest.mark.parametrize("name", ["../up", "a/b", ".hidden", "-o", "two words", "x" * 61])
+@pytest.mark.parametrize("engine", ["sqlite"], indirect=True)
 def test_a_name_is_one_harmless_word(rig, name):
     with refused("invalid"):
         rig.dev.artifact.put(rig.claimed(), name, content=b"x")

@@ -72,6 +72,7 @@ def test_an_untouched_store_verifies(rig):
         "digest = 'f00d'",
     ],
 )
+@pytest.mark.parametrize("engine", ["sqlite"], indirect=True)
 def test_an_edited_event_is_named(rig, edit):
     done, _ = busy_day(rig)
     seq = seq_of(rig, done, "completed")
@@ -175,15 +176,20 @@ def test_rebuilt_records_keep_their_places_in_line_and_their_timers(rig):
     sound(rig)
 
 
-def test_an_edit_that_later_work_has_covered_up_is_still_named(rig):
+@pytest.mark.parametrize("was", ["blocked", "canceled"])
+@pytest.mark.parametrize("verb", ["complete", "unclaim"])
+def test_an_edit_that_later_work_has_covered_up_is_still_named(rig, was, verb):
     id = rig.claimed()
     rig.dev.queue.block(id, on="human", summary="Ship it?", evidence_ref="report.md")
+    if was == "canceled":
+        rig.lead.queue.cancel(id)
     rig.stop()
-    tamper(rig, "UPDATE item SET state = 'in-progress', wait_kind = NULL")
+    tamper(rig, "UPDATE item SET state = 'in-progress', wait_kind = NULL, closed_at = NULL")
     rig.start()
-    rig.dev.queue.block(id, wake_after="1m")
-    assert "where history says blocked" in complaints(rig)
+    moved = getattr(rig.dev.queue, verb)(id).item
+    assert f"was in-progress at event {rig.dev.audit.head().seq}" in complaints(rig)
     rig.human.audit.rebuild()
+    assert rig.item(id).state == moved.state
     sound(rig)
 
 

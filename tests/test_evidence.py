@@ -308,6 +308,7 @@ def test_check_waits_for_a_verdict_or_for_the_rows_end(rig, ending):
         (["log,verdict=quality"], "unknown_seat"),
     ],
 )
+@pytest.mark.parametrize("engine", ["sqlite"], indirect=True)
 def test_a_requirement_that_could_never_be_met_is_refused(rig, specs, code):
     with refused(code):
         rig.create(require=specs)
@@ -356,7 +357,7 @@ def test_the_how_to_runs(fresh, tmp_path):
 
 
 def test_a_pools_rows_require_what_it_was_told(rig):
-    rig.lead.pool.init("chores", source={"source": "inline", "items": ["a"]}, require=["log"])
+    rig.lead.pool.init("chores", items=["a"], require=["log"])
     id = rig.dev.queue.claim(from_="chores").item.id
     must_not_complete(rig, id)
     put(rig, id)

@@ -279,3 +279,12 @@ def test_children_lose_what_they_inherited_and_keep_a_body_from_the_same_templat
     assert rig.human.audit.redact(parent).also_in == [child]
     assert tables_with_the_secret(rig) == [] and rig.item(child).body == template.format(1)
     sound(rig)
+
+
+def test_a_pools_prompt_goes_from_its_claims_too(rig):
+    rig.lead.pool.init("chores", items=["a", "b"], prompt=f"Use {SECRET}")
+    rig.dev.queue.claim(from_="chores")
+    rig.human.audit.redact("chores@shop")
+    assert tables_with_the_secret(rig) == []
+    assert rig.dev.queue.claim(from_="chores").task_prompt == MARK
+    sound(rig)

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import structs
 
+from rigctl.api.item import OPEN_STATES
 from rigctl.errors import Conflict
-from rigd.domain.lifecycle import reschedule
+from rigd.domain.lifecycle import NO_WAIT, reschedule
 from rigd.domain.opening import twin_key
 from rigd.domain.rules import ON_DUE
 from rigd.model import events
@@ -13,7 +14,7 @@ from rigd.model.events import REBUILT, Event
 from rigd.model.item import Item
 from rigd.model.record import Record
 from rigd.model.replay import Replay, differences
-from rigd.store.tx import Tx
+from rigd.store.tx import Fields, Tx
 
 PAGE = 100
 OF_RECORD = f"""
@@ -65,8 +66,10 @@ def _put_back(tx: Tx, record: Record, stored: Record | None) -> None:
         detail = {"fields": [name for name, *_ in differences(record, structs.astuple(stored))]}
         for name in kind.soft:
             setattr(record, name, getattr(stored, name))
-    tx.append(kind.table, kind.__struct_fields__, structs.astuple(record))
-    tx.change(record, REBUILT, {}, detail=detail)
+    settled = _contradictions(record) if isinstance(record, Item) else {}
+    row = structs.astuple(structs.replace(record, **settled))
+    tx.append(kind.table, kind.__struct_fields__, row)
+    tx.change(record, REBUILT, settled, detail=detail)
     tx.forget()  # which writes it, and has the seats read again
     if isinstance(record, Item):
         tx.head.item_no = max(tx.head.item_no, record.no)
@@ -78,6 +81,18 @@ def _put_back(tx: Tx, record: Record, stored: Record | None) -> None:
         # History does not hold timers, so it falls due soon, and its own rule sets the next.
         soon = tx.now + tx.config.ladder_for("routine")[0]
         tx.touch(record, due_at=getattr(record, "expires_at", soon))
+
+
+def _contradictions(item: Item) -> Fields:
+    """What must change in a row that the daemon moved while it was edited. The move stands."""
+    fields: Fields = {}
+    if item.state != "blocked" and item.wait_kind:
+        fields |= NO_WAIT
+    if item.state in OPEN_STATES and item.closed_at is not None:
+        fields |= {"closed_at": None, "closure_reason": None}
+    if item.state == "in-progress" and item.holder is None:
+        fields["state"] = "pending"
+    return fields
 
 
 def _has_lost_its_timer(record: Record) -> bool:

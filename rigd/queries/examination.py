@@ -152,7 +152,8 @@ class Examination:
         self.records += len(stored)
         wrong = []
         for replay in sound:
-            if how := _mismatch(replay.record, stored.get(replay.id)) or replay.detour or "":
+            faults = replay.detour, _mismatch(replay.record, stored.get(replay.id))
+            if how := "; ".join(filter(None, faults)):
                 self.report("state", f"{_name(kind, replay.id)} {how}", None, replay.id)
                 wrong.append(replay.id)
         return wrong
