@@ -263,6 +263,25 @@ def test_an_idle_waiter_ends_with_its_client(rig, idle):
 
 
 @one_engine
+def test_an_idle_waiter_whose_client_has_died_uses_up_no_notice(rig, idle):
+    client = subprocess.Popen(["true"])
+    client.wait()
+    id = rig.create()
+    assert idle(CLAUDE_PID=str(client.pid)).wait(60) == 0
+    assert rig.lead.notice.trail(id).reached == "stored"
+
+
+def test_an_idle_pool_worker_is_woken_when_its_pool_has_rows_again(rig, idle):
+    rig.lead.pool.init("chores", items=["Flaky"])
+    rig.dev.queue.fail(rig.dev.queue.claim(from_="chores").item.id, retry=True)
+    assert reason(rig) is None
+    child = idle()
+    until(lambda: waiters(rig))
+    rig.advance("1m")
+    assert "--from chores@shop" in child.communicate(timeout=60)[1]
+
+
+@one_engine
 def test_an_idle_waiter_outlasts_a_restart_of_the_daemon(rig, idle):
     child = idle()
     until(lambda: waiters(rig))

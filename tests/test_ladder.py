@@ -3,6 +3,13 @@
 import pytest
 
 from rigd.queries.views import built_in
+from tests.support.rig import refused
+
+
+@pytest.fixture
+def engine(engine):
+    """With fewer pulses to commit, hours pass quickly."""
+    return f'{engine}\npulse = "10m"'
 
 
 def rungs(rig, id):
@@ -172,6 +179,22 @@ def test_after_a_long_sleep_one_rung_fires_and_not_all(rig):
     assert rungs(rig, id) == [("dev@shop", "unclaimed")]
 
 
+def test_setting_the_clock_back_does_not_put_a_rung_off(rig):
+    rig.lead.pool.init("chores", items=["Sweep"])
+    rig.claimed(), rig.create("qa@shop")
+    rig.advance("15m")
+    rig.jump("8h", back=True)
+    rig.advance("45m")
+    assert [row["rung"] for row in rig.view("stuck")] == [2, 2, 2]
+
+
+def test_a_timer_that_fires_is_no_sign_that_a_seats_queue_is_moving(rig):
+    rig.dev.queue.block(rig.claimed(), wake_after="3h55m")
+    queued = rig.create()
+    rig.advance("4h")
+    assert rungs(rig, queued)[-1] == ("human@host", "unclaimed")
+
+
 def test_an_idle_day_wakes_nobody_and_sets_no_alarm(rig):
     rig.dev.queue.complete(rig.claimed())
     rig.read_notices("lead@shop")
@@ -187,3 +210,30 @@ def test_stuck_reads_no_closed_row_but_the_unacknowledged_failures(rig):
     plan = rig.sql(f"EXPLAIN QUERY PLAN {built_in()['stuck']}", rig=None, now=0)
     scans = [step for *_, step in plan if " item" in step]
     assert [step.rpartition(" ")[2] for step in scans] == ["item_open", "item_failures"]
+
+
+def test_a_pool_climbs_as_one(rig):
+    rig.lead.pool.init("chores", items=[f"Chore {n}" for n in range(30)])
+    rig.advance("4h")
+    assert stuck(rig) == {"chores@shop": "unclaimed"}
+    assert kinds(rig, "human@host") == ["stuck"]
+    rig.dev.queue.claim(from_="chores")
+    assert (stuck(rig), rig.human.queue.whoami().waiting_on_you) == ({}, 0)
+
+
+@pytest.mark.parametrize("how", ["its summary", "its name"])
+def test_acknowledging_a_pool_acknowledges_its_failures(rig, how):
+    rig.lead.pool.init("chores", items=["One", "Two"])
+    for item in rig.dev.queue.claim(from_="chores", count=2).items:
+        rig.dev.queue.fail(item.id)
+    assert list(stuck(rig).values()) == ["failed", "failed"]
+    with refused("denied"):
+        rig.qa.notice.ack(["chores"])
+    with refused("not_found"):
+        rig.lead.notice.ack(["chore"])
+    if how == "its summary":
+        assert kinds(rig, "lead@shop") == ["drained"]
+        rig.lead.notice.ack()
+    else:
+        assert rig.human.notice.ack(["chores"]).count == 2
+    assert stuck(rig) == {}

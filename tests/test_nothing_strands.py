@@ -8,6 +8,7 @@ import pytest
 from rigctl import RigError
 from rigctl.durations import milliseconds
 from rigd.model.item import READY, Item
+from tests.support.tamper import sound
 
 SEEDS = range(200 if os.environ.get("RIG_TORTURE") else 6)
 AGENTS = ("lead@shop", "dev@shop", "qa@shop")
@@ -24,7 +25,7 @@ class Team:
         rig.human.seat.add(["dev@shop"], lead="qa@shop")
         rig.lead.pool.init("chores", items=["Sweep"])
         self.job = rig.lead.watchdog.register(target="dev", message="Look", every="10m").job.id
-        self.create()
+        self.ids.append(rig.create())
 
     def pick(self, *choices):
         return self.random.choice(choices)
@@ -34,9 +35,7 @@ class Team:
 
     def create(self):
         rig = self.rig
-        other = (
-            {"after": [self.pick(*self.ids)], "parent": self.pick(*self.ids)} if self.ids else {}
-        )
+        other = {"after": [self.pick(*self.ids)], "parent": self.pick(*self.ids)}
         fields = self.sometimes(
             not_before=rig.clock.at(self.pick("40m", "30d")),
             expires_at=rig.clock.at("90m"),
@@ -163,8 +162,10 @@ def test_each_open_row_reaches_a_person_or_has_a_timer_within_the_ladders_bound(
 
     # Once all have been told, time alone wakes nobody again.
     rig.lead.watchdog.stop(team.job)
-    rig.advance("5h")
+    rig.advance("1d5h")  # the deepest tier's deadline, and a climb
     [before] = rig.sql("SELECT notice_no, seq FROM head")
     rig.advance("2d")
+    assert rig.sql("SELECT subject, kind FROM event WHERE seq > :seq", seq=before[1]) == []
     assert rig.sql("SELECT notice_no, seq FROM head") == [before]
     assert rig.view("stuck"), "the sequence left nothing to test"
+    sound(rig)

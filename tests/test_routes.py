@@ -256,7 +256,7 @@ def test_route_test_names_the_cause_of_a_failure(rig, webhook, tmp_path):
             rig.human.route.test(name)
         assert cause in caught.value.message and SECRET not in caught.value.message
     assert webhook.received.qsize() == 1, "a redirect is not followed"
-    webhook.status = 204
+    webhook.status = 202
     assert rig.cli("route", "test", "phone").stdout == "phone took a test message\n"
     with refused("not_found"):
         rig.human.route.test("phon")

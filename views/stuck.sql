@@ -1,4 +1,4 @@
--- Rows on the ladder or behind a failed dependency, and failures that nobody has acknowledged.
+-- Rows and pools on the ladder, rows behind a failed dependency, and unacknowledged failures.
 SELECT id, trouble, owner, rung, since_at, summary
 FROM (
     SELECT id, no, rank, rig, coalesce(holder, destination) AS owner, rung, summary,
@@ -24,6 +24,11 @@ FROM (
         CASE WHEN state = 'done' THEN closure_reason ELSE state END, closed_at
     FROM items
     WHERE unacked_failure = 1
+    UNION ALL
+    SELECT name, 0, 2, rig, owner, rung, 'The pool has ready rows, and none is moving',
+        coalesce(paused_for, 'unclaimed'), rung_at
+    FROM pools
+    WHERE rung > 0
 ) AS troubled
 WHERE rig = :rig OR :rig IS NULL
-ORDER BY rank, since_at, no
+ORDER BY rank, since_at, no, id

@@ -5,7 +5,6 @@ import base64
 import sys
 from contextlib import suppress
 from difflib import get_close_matches
-from functools import partial
 from typing import Any
 
 import anyio
@@ -94,7 +93,7 @@ async def _call(client: AsyncClient, op: AnyOp, request: Request) -> Any:
         return await client.call(op, request)
     # As on the command line, each child is read back and compared.
     result = await anyio.to_thread.run_sync(
-        fanout.submit, partial(anyio.from_thread.run, client.call), request
+        fanout.submit, lambda op, asked: anyio.from_thread.run(client.call, op, asked), request
     )
     if result.errors:
         causes = "; ".join(f"{each.ref}: {each.message}" for each in result.errors[:5])

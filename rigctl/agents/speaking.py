@@ -47,12 +47,23 @@ def _tell(transport: Transport, stream: BinaryIO, line: str, said: dict[str, Any
             transport.post("notice.confirm", json.dumps({"ids": ids}).encode())
 
 
+def _client_is_gone() -> bool:
+    pid = os.environ.get("CLAUDE_PID", "")
+    try:
+        if pid.isdecimal():
+            os.kill(int(pid), 0)
+    except OSError as error:
+        return isinstance(error, ProcessLookupError)
+    return False
+
+
 def _end_with_the_client() -> None:
-    """Exit once nobody reads standard error, so that no waiter outlives its session."""
+    """A waiter that outlived its session would use up the next session's notices."""
     watch = select.poll()
-    watch.register(sys.stderr, 0)  # errors and hang-ups are always reported
-    if not watch.poll()[0][1] & select.POLLNVAL:
-        os._exit(0)
+    watch.register(sys.stderr, 0)  # that its reader has gone is always reported
+    while not (watch.poll(60_000) or _client_is_gone()):
+        pass
+    os._exit(0)
 
 
 def wake_when_needed(transport: Transport, request: bytes) -> int:
@@ -68,7 +79,7 @@ def wake_when_needed(transport: Transport, request: bytes) -> int:
             if not reached:
                 raise
             time.sleep(RECONNECT_AFTER)
-    if "text" not in said:
+    if "text" not in said or _client_is_gone():
         return 0
     _tell(transport, sys.stderr.buffer, clean(said["text"]), said)
     return WAKE

@@ -55,7 +55,8 @@ class Ack(Write):
     """Acknowledge notices: those named, those about the rows named, or all that you were shown."""
 
     ids: Annotated[
-        list[str | int] | None, doc("Notice ids, rows or pools.", positional=True, limit=limits.BATCH)
+        list[str | int] | None,
+        doc("Notice ids, rows or pools.", positional=True, limit=limits.BATCH),
     ] = None
     all: Annotated[bool, doc("Every notice of yours, even those not shown yet.")] = False
 

@@ -4,10 +4,13 @@ from rigctl.durations import spell
 from rigd.domain import notices, present, schedule, waits
 from rigd.domain.lifecycle import NO_RUNG, mark, reschedule
 from rigd.domain.notices import clip
-from rigd.model.item import Item
+from rigd.domain.rules import on_absence
+from rigd.model.item import WORKING, Item
+from rigd.model.pool import Pool
 from rigd.model.seat import Presence
 from rigd.store.tx import Tx
 
+NOTICEABLE = 60_000
 REROUTE = "rigctl queue fallback {id} --destination SEAT"
 RESOLVE = "rigctl queue resolve {id} --decision …"
 NOTE = "find out why, and say so with rigctl queue update {id} --note TEXT"
@@ -69,10 +72,28 @@ def _queues_behind_moving_work(tx: Tx, item: Item) -> bool:
     """If so, the row's wait is counted from that work's last move."""
     presence = tx.get(Presence, item.destination)
     moved_at = presence and presence.moved_at
-    if not moved_at or moved_at + tx.config.ladder_for(item.tier)[0] <= tx.now:
+    if not moved_at or not 0 <= tx.now - moved_at < tx.config.ladder_for(item.tier)[0]:
         return False
     if item.rung:
         mark(tx, item, "revived", NO_RUNG)
         notices.settle(tx, item, but=item.destination)
     reschedule(tx, item, seen_at=moved_at)
     return True
+
+
+@on_absence
+def keep_pace(tx: Tx, gap: int) -> None:
+    """Setting the clock back must not put off the moment at which somebody is told."""
+    if gap > -NOTICEABLE:
+        return
+    tx.execute("UPDATE presence SET moved_at = moved_at + :gap", gap=gap)
+    for item in tx.find(Item, "closed_at IS NULL"):
+        if item.rung_at:
+            tx.change(item, "clock-moved", {"rung_at": item.rung_at + gap})
+        # A holder's silence is shifted along with its lease.
+        waiting_since = item.seen_at + gap if item.seen_at and item.lane != WORKING else None
+        reschedule(tx, item, seen_at=waiting_since)
+    for pool in tx.find(Pool, "due_at IS NOT NULL"):
+        if pool.rung_at:
+            tx.change(pool, "clock-moved", {"rung_at": pool.rung_at + gap})
+        tx.touch(pool, due_at=tx.now)

@@ -1,5 +1,6 @@
 """Telling seats things, in the transaction that caused them."""
 
+from rigd.model.caller import DAEMON
 from rigd.model.item import READY, Item
 from rigd.model.seat import Notice, Presence
 from rigd.store.tx import Tx
@@ -116,5 +117,7 @@ def settle(tx: Tx, item: Item, *, but: str | None = None) -> None:
 
 def saw(tx: Tx, seat: str, field: str = "seen_at") -> None:
     """Note that a seat called (`seen_at`), or that work addressed to it moved (`moved_at`)."""
+    if tx.caller is DAEMON and field == "moved_at":
+        return  # a timer is no sign that the seat will get to the rest of its queue
     if not tx.throttled((seat, field), 1000):
         tx.put(Presence, seat, {field: tx.now})

@@ -4,7 +4,7 @@ import asyncio
 
 from rigctl.api.notice import Brief
 from rigctl.api.route import Hook, HookReply, RouteApi
-from rigd.domain import claims, notices, ownership, pool_ladder, pools, sessions
+from rigd.domain import claims, notices, ownership, pool_ladder, pools, schedule, sessions
 from rigd.domain.lifecycle import linked
 from rigd.model.item import READY, WORKING, Item
 from rigd.model.pool import Pool
@@ -17,6 +17,7 @@ from rigd.store.tx import Tx
 ROOM = 5000  # bytes of notices; Codex moves an output of over about 2,500 tokens to a file
 MOST, OFFERS_SHOWN = 1000, 5
 LIFE_EVERY = 10_000  # a hook follows every tool call, and need not cost a commit each time
+POOL_HAS_MORE = "rigd: {0} has rows ready. Next: rigctl queue claim --next --from {0}"
 MINE = f"{brief.HELD} AND lane = {WORKING} AND coalesce(worker, '') = :worker"
 
 
@@ -25,13 +26,13 @@ async def hook(cx: Context, request: Hook) -> HookReply:
     if cx.caller.kind != "agent":  # an agent must never read a person's notices for them
         return HookReply()
     only = await cx.item(request.item) if request.item else None
-    if request.event == "idle":
-        return HookReply() if only else await _idle(cx)
     if request.event == "compact":
         await cx.write(lambda tx: sessions.note(tx, brief_owed=1))
         return HookReply()
     found = await cx.store.find(AgentSession, "id = :id", id=sessions.id_of(cx.caller))
     session = found[0] if found else AgentSession("")
+    if request.event == "idle":
+        return HookReply() if only else await _idle(cx, session.pool)
     if request.event == "start" or (session.brief_owed and request.event != "stop"):
         await cx.write(sessions.begin)
         await _show_life(cx, only)
@@ -132,8 +133,7 @@ async def _work_left(
         elif look := pools.must_look(pool, request.looked):
             return HookReply(look_for=look.path), None
         elif not ((paused and paused[0] != "stop-file") or any((request.looked or {}).values())):
-            text = f"rigd: {pool.id} has more. Next: rigctl queue claim --next --from {pool.id}"
-            return HookReply(text), f"pool {session.last_claim}"
+            return HookReply(POOL_HAS_MORE.format(pool.id)), f"pool {session.last_claim}"
     return HookReply(), None
 
 
@@ -153,20 +153,37 @@ def _waiters(service: Service) -> dict[str, object]:
     return {}
 
 
-async def _idle(cx: Context) -> HookReply:
+async def _is_open_for_claims(cx: Context, pool: str | None) -> bool:
+    found = await cx.store.find(Pool, "id = :id", id=pool) if pool else []
+    return bool(
+        found and not pool_ladder.why_paused(found[0]) and await _first_ready(cx, found[0].id)
+    )
+
+
+async def _idle(cx: Context, pool: str | None) -> HookReply:
+    """Wait for a notice, or for the worker's pool to have rows again."""
     waiters, worker, me = cx.service.part(_waiters), sessions.id_of(cx.caller), object()
     hub, replaced = cx.store.hub, f"idle {worker}"
+    topics = [notices.topic(cx.caller.seat), replaced]
+    if await _is_open_for_claims(cx, pool):
+        pool = None  # the stop hook has said so already
     waiters[worker] = me
     hub.publish([replaced])
+
+    async def reason() -> HookReply:
+        news = await _news(cx, None)
+        if news.text or not await _is_open_for_claims(cx, pool):
+            return news
+        return HookReply(POOL_HAS_MORE.format(pool))
+
     try:
-        with hub.listen(notices.topic(cx.caller.seat), replaced) as bell:
+        with hub.listen(*topics, *([schedule.ready_topic(pool)] if pool else [])) as bell:
             while waiters.get(worker) is me:
-                if await new_notices(cx, 1):
+                if (await reason()).text:
                     # A burst is one wake, and another hook may be telling the agent right now.
                     await asyncio.sleep(cx.config.notify.gather_ms / 1000)
-                    news = await _news(cx, None)
-                    if news.text and waiters.get(worker) is me:
-                        return news
+                    if (reply := await reason()).text and waiters.get(worker) is me:
+                        return reply
                 await bell.wait()
         return HookReply()
     finally:
