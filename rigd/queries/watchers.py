@@ -20,7 +20,7 @@ from rigd.store.store import Store
 ENTRIES = 3000  # in one read
 # Seconds between rounds, for each watcher in the last. A crowd gets larger pieces less often,
 # which bounds its share of the daemon's time, and a lone watcher gets each entry at once.
-PACE = 0.001
+PACE = 0.002
 SLOWEST = 0.25
 
 
