@@ -2,13 +2,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint generate bench
+.PHONY: demo test torture lint generate bench
 
 demo: .venv/.product
 	$(BIN)/rigctl demo
 
 test: .venv/.dev
 	$(BIN)/pytest -n auto $(ARGS)
+
+torture: .venv/.dev
+	RIG_TORTURE=1 $(BIN)/pytest -n auto --timeout 3600 $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,0 +1,166 @@
+"""Random writes and a moving clock: SQLite, PostgreSQL and a small model must agree.
+
+One engine takes each run of calls one commit at a time, and the other takes it as one batch.
+"""
+
+import asyncio
+import os
+import random
+import re
+import tempfile
+from collections import Counter
+from contextlib import ExitStack, closing
+
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from msgspec import json
+
+from rigctl import RigError
+from rigctl.api import operations
+from rigd.model.caller import Credentials
+from rigd.model.item import Item
+from rigd.server.dispatch import Dispatcher
+from tests.support import model
+from tests.support.postgres import settings_for
+from tests.support.rig import ClockedRig
+from tests.support.tamper import sound
+from tests.support.views import allow_custom_views
+from tests.support.writes import AGENTS, CONFIG, POOL, TEMP, Writes
+
+TORTURE = bool(os.environ.get("RIG_TORTURE"))
+# It sets up a PostgreSQL login, and has no meaning on SQLite.
+WRITES = [name for name, op in operations().items() if op.writes and name != "view.setup-login"]
+# These take several steps, so they would not keep their place in a batch.
+STEPPED = ["artifact.put", "artifact.put", "audit.redact", "audit.rebuild", "view.register"]
+SINGLE = [name for name in WRITES if name not in STEPPED]
+OFTEN = ["queue.create"] * 16 + ["queue.claim"] * 12 + ["queue.block"] * 8 + ["queue.update"] * 3
+OFTEN += [f"queue.{verb}" for verb in ("complete", "fail", "handoff", "resolve", "requeue")] * 2
+# Secrets and the chain's digests are salted at random.
+RANDOM = re.compile(rb"rig_[0-9a-f_]{73}|[0-9a-f]{64}")
+COMPARED = {
+    "item": Item.columns(),
+    "link": "*",
+    "notice": "id, no, kind, action, delivered_at, text",
+    "event": "seq, at, noun, subject, kind, from_state, state, actor, worker, detail, note",
+}
+
+
+def plain(outcome):
+    return outcome.as_json() if isinstance(outcome, RigError) else RANDOM.sub(b"", outcome)
+
+
+def send(rig, calls):
+    async def together():
+        run = rig.service.part(Dispatcher).run
+        return await asyncio.gather(
+            *(
+                run([(name, json.encode(f), None)], Credentials(*caller))
+                for name, caller, f in calls
+            )
+        )
+
+    return [outcome for [outcome] in rig.on_loop(together())]
+
+
+class Twins(RuleBasedStateMachine):
+    def __init__(self, postgres, succeeded):
+        super().__init__()
+        self.succeeded = succeeded
+        self.stack = stack = ExitStack()
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        url = stack.enter_context(postgres.database())
+        self.rigs = [
+            stack.enter_context(closing(ClockedRig(f"{folder}/{n}", engine)))
+            for n, engine in enumerate(("", settings_for(url)))
+        ]
+        for rig in self.rigs:
+            rig.clock.ms = 1_900_000_000_000
+            rig.configure(CONFIG)
+            rig.start()
+            rig.write(lambda tx: (setattr(tx.head, "salt", 1 << 31), tx.keep_alive()))  # same ids
+            rig.human.seat.add([*AGENTS, TEMP])
+            rig.human.pool.init(POOL, lease="10m")
+            rig.create()
+        allow_custom_views(self.rigs[1], postgres)
+
+    def rows(self, rig):
+        return [Item(*row) for row in rig.sql(f"SELECT {Item.columns()} FROM item ORDER BY no")]
+
+    @rule(seed=st.integers(), count=st.integers(1, 12), batched=st.sampled_from((0, 1)))
+    def write(self, seed, count, batched):
+        chance, stepwise = random.Random(seed), self.rigs[1 - batched]
+        calls, outcomes = [], []
+
+        def ids(table):
+            return [id for (id,) in stepwise.sql(f"SELECT id FROM {table} ORDER BY id")]
+
+        alone = count == 1
+        for _ in range(count):
+            name = chance.choice(STEPPED if alone else SINGLE + OFTEN)
+            rows = self.rows(stepwise)
+            caller, fields, row = Writes(chance, rows, ids, stepwise.clock.at()).make(name)
+            calls.append((name, caller, fields))
+            outcomes += send(stepwise, calls[-1:])
+            self.check(calls[-1], outcomes[-1], row, rows, self.rows(stepwise))
+        assert [plain(o) for o in send(self.rigs[batched], calls)] == list(map(plain, outcomes))
+
+    def check(self, call, outcome, row, before, after):
+        name, caller, fields = call
+        refused = isinstance(outcome, RigError)
+        self.succeeded[name] += not refused
+        assert not refused or outcome.status < 500, (call, outcome)
+        if row and name.startswith("queue.") and getattr(outcome, "code", "") != "unknown_seat":
+            found = model.REFUSED if refused else after[row.no - 1].state
+            verb = name.removeprefix("queue.")
+            assert model.expected(verb, caller, fields, row) in (None, found), (call, outcome, row)
+        for old, new in zip(before, after, strict=False):
+            assert old.closed_at is None or new.state == old.state
+            if old.wait_kind == "person" and new.wait_kind != "person" and caller[0] != model.HUMAN:
+                assert new.closed_at and not new.succeeded, "a person's gate was opened"
+                assert not new.successor or after[-1].wait_kind == "person"
+
+    @rule(span=st.sampled_from(("2s", "90s", "16m", "70m")), asleep=st.booleans())
+    def pass_time(self, span, asleep):
+        for rig in self.rigs:
+            (rig.jump if asleep else rig.advance)(span)
+
+    @rule()
+    def restart(self):
+        for rig in self.rigs:
+            rig.restart()
+
+    @invariant()
+    def the_engines_agree(self):
+        for table, columns in COMPARED.items():
+            sqlite, postgres = (
+                sorted(rig.sql(f"SELECT {columns} FROM {table}"), key=repr) for rig in self.rigs
+            )
+            assert sqlite == postgres, table
+
+    def teardown(self):
+        with self.stack:
+            for rig in self.rigs:
+                sound(rig)  # history reproduces the live state
+                before = rig.human.queue.list(limit=10_000)
+                rig.human.audit.rebuild()
+                assert rig.human.queue.list(limit=10_000) == before
+
+
+def test_both_engines_and_the_model_agree_on_any_run_of_writes(postgres):
+    succeeded = Counter()
+    run_state_machine_as_test(
+        lambda: Twins(postgres, succeeded),
+        settings=settings(
+            max_examples=120 if TORTURE else 6,
+            stateful_step_count=60,
+            derandomize=not TORTURE,
+            phases=[Phase.generate],  # shrinking would start a daemon for every try
+            database=None,
+            deadline=None,
+            suppress_health_check=list(HealthCheck),
+        ),
+    )
+    print(succeeded.total(), [name for name in WRITES if not succeeded[name]])
+    assert succeeded.total() > 100
+    assert not TORTURE or all(succeeded[name] for name in WRITES)
