@@ -9,7 +9,7 @@ import mcp
 import pytest
 
 from rigctl.agents import tools
-from rigd.domain import schedule
+from rigd.domain import notices, schedule
 from tests.support.rig import BIN, until
 
 one_engine = pytest.mark.parametrize("engine", ["sqlite"], indirect=True)
@@ -138,7 +138,6 @@ async def test_it_restarts_a_stopped_daemon_and_its_tool_list_is_under_8_kb(fres
 
 @one_engine
 def test_a_client_that_dies_before_it_gets_the_reply_leaves_the_notice_outstanding(rig):
-    id = rig.create()
     child = rig.spawn("mcp", "--as", "dev@shop", stdin=subprocess.PIPE)
 
     def send(**message):
@@ -150,7 +149,9 @@ def test_a_client_that_dies_before_it_gets_the_reply_leaves_the_notice_outstandi
     child.stdout.close()
     send(method="notifications/initialized")
     send(id=2, method="tools/call", params={"name": "wait"})
-    until(lambda: rig.sql("SELECT 1 FROM presence WHERE id = 'dev@shop'"))
+    until(lambda: rig.listeners(notices.topic("dev@shop")))
+    id = rig.create()
+    until(lambda: not rig.listeners(notices.topic("dev@shop")))
     child.stdin.close()
     child.wait(60)
     assert rig.lead.notice.trail(id).reached == "stored"

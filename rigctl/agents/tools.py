@@ -87,6 +87,9 @@ def schema_of(op: AnyOp, names: list[str] | None = None) -> Schema:
     else:
         definitions = {}
     properties = {name: _simple(whole["properties"][name]) for name in names}
+    for field in fields_of(op.request):
+        if field.form == "duration" and field.name in properties:
+            properties[field.name]["description"] += " Such as 90s or 5m."
     schema = {"type": "object", "properties": properties}
     return schema | {
         key: value
@@ -113,9 +116,9 @@ def tools() -> list[Schema]:
         description = DESCRIPTIONS.get(name) or " ".join(op.help.partition("\n\n")[0].split())
         add(name, description, schema, reads=not op.writes)
     op_field = {"op": {"type": "string", "description": "Such as queue.cancel."}}
-    listed = "; ".join(f"{group}.: {verbs}" for group, verbs in OTHERS.items())
+    listed = "; ".join(f"{group}: {verbs}" for group, verbs in OTHERS.items())
     asking = {"type": "object", "properties": op_field, "required": ["op"]}
     add("help", "Show every field of a tool, or of an operation of call.", asking, reads=True)
     calling = asking | {"properties": op_field | {"arguments": {"type": "object"}}}
-    add("call", f"Run another operation. {listed}.", calling, reads=False)
+    add("call", f"Run another operation, named GROUP.VERB. {listed}.", calling, reads=False)
     return found
