@@ -72,7 +72,7 @@ def read_manifest(path: str) -> tuple[str | None, list[Child]]:
 def _children(entries: list[Any], fields_of: Callable[[Any], Any]) -> Iterator[Child]:
     for place, entry in enumerate(entries, 1):
         try:
-            yield msgspec.convert(fields_of(entry), Child)
+            yield msgspec.convert(fields_of(entry), Child, strict=False)
         except (ValueError, OverflowError) as error:
             ref = f" ({entry['ref']!r})" if isinstance(entry, dict) and "ref" in entry else ""
             cause = str(error).replace("`$.", "`")

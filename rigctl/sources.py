@@ -68,10 +68,11 @@ def from_folder(path: str, glob: str | None = None) -> list[Any]:
         found += [Path(folder, n) for n in names if n[0] != "." and n.lower() not in LITTER]
     entries = []
     for file in sorted(found if chosen is None else chosen.intersection(found)):
-        if not str(file).isprintable() and any("\ud800" <= c <= "\udfff" for c in str(file)):
-            raise invalid(f"folder: the name {str(file)!a} is not UTF-8", "rename that file")
-        name = str(file.relative_to(root))
-        entries.append({"id": str(file), "name": name, "body": str(file)})
+        try:
+            whole, name = (os.fsencode(p).decode() for p in (file, file.relative_to(root)))
+        except UnicodeDecodeError:
+            raise invalid(f"folder: the name {str(file)!a} is not UTF-8", "rename it") from None
+        entries.append({"id": whole, "name": name, "body": whole})
     return entries
 
 

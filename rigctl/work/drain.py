@@ -16,6 +16,7 @@ from rigctl.work.worker import GLANCE, Outcome, Plan, Worker
 
 POLL = 1.0  # seconds that an idle worker lets pass before it asks again
 HORIZON = 3600  # a row that is due later than the longest backoff is left for another run
+RETURNS = 5  # releasing a row costs no attempt, so a command could do it for ever
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -31,6 +32,7 @@ class Drain:
         self._plan, self._claim, self._display, self._follow = plan, claim, display, follow
         self._change = threading.Condition()
         self._busy = 0
+        self._returned: Counter[str] = Counter()
         self.tally = Tally(Counter())
 
     def run(self, jobs: int) -> None:
@@ -77,7 +79,12 @@ class Drain:
             self._busy += 1
         try:
             self._display.started(claimed.item)
-            outcome = worker.work_on(claimed)
+            if self._returned[claimed.item.id] < RETURNS:
+                outcome = worker.work_on(claimed)
+            else:
+                outcome = worker.fail(claimed.item, f"the command released it {RETURNS} times")
+            if outcome.kind == "moved" and outcome.item.state == "pending":
+                self._returned[claimed.item.id] += 1
         finally:
             with self._change:
                 self._busy -= 1

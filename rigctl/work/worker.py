@@ -14,7 +14,16 @@ from rigctl import money
 from rigctl.api.base import Op, Request
 from rigctl.api.item import Item, Transition
 from rigctl.api.pool import BudgetAdd, Crew, NoCost, PoolApi
-from rigctl.api.queue import Claimed, Complete, Fail, Heartbeat, QueueApi, Show, Transitions, Unclaim
+from rigctl.api.queue import (
+    Claimed,
+    Complete,
+    Fail,
+    Heartbeat,
+    QueueApi,
+    Show,
+    Transitions,
+    Unclaim,
+)
 from rigctl.client import Client
 from rigctl.errors import Conflict, Denied, Invalid, NotFound, RigError, Unavailable
 from rigctl.work import evidence, output
@@ -51,7 +60,7 @@ class Outcome(Struct):
 class Worker:
     def __init__(self, plan: Plan, warn: Callable[[str], None]) -> None:
         self._plan, self._warn = plan, warn
-        self._keeper: Keeper | None = None
+        self._keeper = Keeper()
         self._enlist()
 
     def _enlist(self) -> None:
@@ -59,8 +68,7 @@ class Worker:
         self._client = Client(self._plan.crew.seat, worker=self.name)
 
     def close(self) -> None:
-        if self._keeper:
-            self._keeper.close()
+        self._keeper.close()
         self._client.close()
 
     def call(self, op: Op[..., Reply], request: Request) -> Reply:
@@ -76,10 +84,12 @@ class Worker:
     def work_on(self, claimed: Claimed) -> Outcome:
         assert claimed.item is not None
         item, started = claimed.item, time.monotonic()
-        self._keeper = self._keeper or Keeper()
         with TemporaryDirectory(dir=self._keeper.folder, ignore_cleanup_errors=True) as scratch:
             folder = Path(scratch)
-            ended = self._run(self._keeper, item, claimed.task_prompt, folder)
+            try:
+                ended = self._run(item, claimed.task_prompt, folder)
+            except OSError as error:  # in writing its input
+                ended = Ended(fault=error.strerror)
             nanos = self._record_cost(item, ended, folder / "usage.json")
             try:
                 outcome = self._settle(item, ended, folder)
@@ -94,8 +104,8 @@ class Worker:
         outcome.seconds, outcome.nanos = time.monotonic() - started, nanos
         return outcome
 
-    def _run(self, keeper: Keeper, item: Item, task: str | None, folder: Path) -> Ended:
-        plan = self._plan
+    def _run(self, item: Item, task: str | None, folder: Path) -> Ended:
+        plan, keeper = self._plan, self._keeper
         if plan.stopping.is_set():
             return Ended(stopped_by="stop")
         (folder / "artifacts").mkdir()
@@ -181,7 +191,9 @@ class Worker:
         if touched and self._moved_by_command(item) is not None:
             # It was parked. Whoever claims it when it wakes gets the continuation.
             return Outcome(self.call(QueueApi.unclaim, Unclaim(id, attempt=attempt)).item, "moved")
-        if ended.fault or ended.stopped_by in ("stop", "lease"):
+        # A service manager signals the command too, and may reach it first.
+        interrupted = ended.code and self._plan.stopping.is_set()
+        if ended.fault or ended.stopped_by in ("stop", "lease") or interrupted:
             return self._release(item, ended.fault or "the runner stopped its command")
         error = output.error_of(ended)
         if ended.code == 0 and not ended.stopped_by:
@@ -189,7 +201,10 @@ class Worker:
                 return self._complete(item, ended, folder / "artifacts")
             except (Conflict, Invalid) as refusal:
                 error = f"exit 0, but {refusal.message}"
-        failure = Fail(id, error, retry=True, attempt=attempt)
+        return self.fail(item, error)
+
+    def fail(self, item: Item, error: str) -> Outcome:
+        failure = Fail(item.id, error, retry=True, attempt=item.attempt)
         return _outcome(self.call(QueueApi.fail, failure).item, "retried", item)
 
     def _release(self, item: Item, why: str) -> Outcome:

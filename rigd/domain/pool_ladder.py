@@ -43,15 +43,6 @@ def arm(tx: Tx, pool: Pool, tier: str) -> None:
         tx.touch(pool, due_at=due_at)
 
 
-def rearm(tx: Tx) -> None:
-    """Work out every pool's soft state afresh, as after a rebuild from history."""
-    succeeded = "pooled = 1 AND closure_reason = 'no-follow-on'"
-    sql = f"SELECT destination, count(*) FROM item WHERE {succeeded} GROUP BY destination"
-    done: dict[str, int] = dict(tx.rows(sql))
-    for pool in tx.find(Pool, "TRUE"):
-        tx.touch(pool, due_at=tx.now, done=done.get(pool.id, 0))
-
-
 def calm(tx: Tx, pool: Pool) -> None:
     """Take the pool off the ladder, which answers whatever was asked about it."""
     if pool.rung:
@@ -96,12 +87,11 @@ def climb(tx: Tx, pool: Pool) -> None:
         return min(since, tx.now) + steps[0]
 
     if (due_at := next_rung_at()) is not None and due_at <= tx.now:
-        escalate(tx, pool, idle=tx.now - since)
+        _escalate(tx, pool, tx.now - since)
     tx.touch(pool, due_at=next_rung_at())
 
 
-def escalate(tx: Tx, pool: Pool, idle: int = 0) -> None:
-    """Fire the pool's next rung."""
+def _escalate(tx: Tx, pool: Pool, idle: int) -> None:
     rung = pool.rung + 1
     target = _target(tx, pool, rung)
     trouble, what = why_paused(pool) or ("unclaimed", f"{pool.id} has not moved for {spell(idle)}")

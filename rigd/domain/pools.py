@@ -178,3 +178,12 @@ def unacknowledged(tx: Tx, pool: str) -> list[Item]:
     """The failures that a pool's summary stands for."""
     where = "unacked_failure = 1 AND rig = :rig AND destination = :pool ORDER BY no"
     return tx.find(Item, where, rig=tx.roster[pool].rig, pool=pool)
+
+
+def refresh(tx: Tx) -> None:
+    """Work out every pool's soft state afresh, as after a rebuild from history."""
+    succeeded = "pooled = 1 AND closure_reason = 'no-follow-on'"
+    sql = f"SELECT destination, count(*) FROM item WHERE {succeeded} GROUP BY destination"
+    done: dict[str, int] = dict(tx.rows(sql))
+    for pool in tx.find(Pool, "TRUE"):
+        tx.touch(pool, due_at=tx.now, done=done.get(pool.id, 0))

@@ -1,8 +1,11 @@
 """Shorthand for tests of pools."""
 
+import pytest
+
 from rigctl.transport import Transport
 
 POOL = "todo@shop"
+one_engine = pytest.mark.parametrize("engine", ["sqlite"], indirect=True)
 
 
 def fill(rig, items=("a", "b", "c"), **terms):

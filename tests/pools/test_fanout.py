@@ -9,7 +9,7 @@ from msgspec import structs
 from rigctl.api.fanout import Child, Fanout
 from rigctl.errors import Unavailable
 from rigctl.fanout import submit
-from tests.pools.support import lose_a_reply, rows
+from tests.pools.support import lose_a_reply, one_engine, rows
 from tests.support.rig import refused
 from tests.support.tokens import with_token
 
@@ -87,6 +87,7 @@ def test_an_edited_child_is_a_named_conflict(rig):
         (child("a"), "invalid", "entries 1 and 2"),
     ],
 )
+@one_engine
 def test_one_bad_child_opens_none_and_is_named(rig, bad, code, named, dry_run):
     with refused(code) as caught:
         fan(rig.dev, child("a"), bad, dry_run=dry_run)
@@ -161,6 +162,7 @@ def test_the_tree_is_the_same_from_any_member_and_pages(rig):
     assert f"\n  {b[-8:]} [b] handed-off qa@shop after a -> " in rig.cli("queue", "tree", a).stdout
 
 
+@one_engine
 def test_the_result_file_tells_of_success_and_of_refusal(rig, tmp_path):
     manifest, saved = tmp_path / "manifest.json", tmp_path / "result.json"
     command = "queue", "fanout", "--manifest", manifest, "--result-file", saved

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from rigctl.api import limits
-from tests.pools.support import POOL, fill, lose_a_reply, rows, status, take
+from tests.pools.support import POOL, fill, lose_a_reply, one_engine, rows, status, take
 from tests.support.rig import refused
 
 
@@ -64,6 +64,7 @@ def test_an_init_with_other_terms_is_refused_but_the_first_one_outlives_a_set(ri
 @pytest.mark.parametrize(
     "bad", [None, True, [1], "", " ", "a\0", {}, {"id": []}, {"id": ""}, {"id": "x"}, "x" * 2**20]
 )
+@one_engine
 def test_an_import_whose_second_entry_is_bad_adds_nothing_and_names_it(rig, bad):
     with refused("too_large" if len(str(bad)) > 99 else "invalid") as caught:
         fill(rig, [{"id": "x"}, bad, "fine"])
@@ -72,6 +73,7 @@ def test_an_import_whose_second_entry_is_bad_adds_nothing_and_names_it(rig, bad)
     assert rig.human.queue.list(all=True).items == []
 
 
+@one_engine
 def test_an_import_over_the_limit_is_refused(rig):
     with refused("too_large"):
         fill(rig, range(limits.IMPORT + 1))

@@ -7,13 +7,14 @@ import random
 import signal
 import sys
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 from decimal import Decimal
 
 import pytest
 
 from tests.pools.support import POOL, fill, rows, status
-from tests.support.rig import until
+from tests.support.rig import ClockedRig, until
+from tests.support.tamper import sound
 
 # A command with a child in its own group and, where orphans can be traced, one that left it.
 LEAVER = "import os, time; os.setsid(); time.sleep(600)" if sys.platform == "linux" else ""
@@ -141,7 +142,7 @@ def test_a_row_that_kills_every_runner_ends_exhausted(fresh, spawn, tmp_path):
 PRICED = """
 read -r n
 echo "$RIG_ITEM $RIG_WORKER" >>ran
-echo "{\\"total_cost_usd\\": 0.0$((n % 7 + 1)), \\"by\\": \\"$RIG_WORKER\\", \\"try\\": $RIG_ATTEMPT}"
+printf '{"total_cost_usd": 0.0%d, "by": "%s", "try": %d}' $((n % 7 + 1)) $RIG_WORKER $RIG_ATTEMPT
 """
 
 
@@ -162,15 +163,18 @@ def test_eight_workers_drain_two_thousand_rows_while_some_are_killed_and_some_fr
         runner.send_signal(signal.SIGSTOP)
         held = live.human.queue.list(destination=POOL, state=["in-progress"]).items
         if any(row.worker.startswith(f"{name}-") for row in held):
-            return name, runners.pop(name)
+            return runners.pop(name)
         runner.send_signal(signal.SIGCONT)
         return None
 
     frozen = []
     for turn in range(12):
         until(lambda turn=turn: status(live).done > turn * 50, timeout=120)
-        name, runner = until(freeze_a_holder)
-        runner.kill() if turn % 2 else frozen.append(runner)
+        runner = until(freeze_a_holder)
+        if turn % 2:
+            runner.kill()
+        else:
+            frozen.append(runner)
         runners.update([enlist()])
     until(lambda: status(live).done == count, timeout=240)
     for runner in frozen:  # their rows have gone to others by now
@@ -178,29 +182,25 @@ def test_eight_workers_drain_two_thousand_rows_while_some_are_killed_and_some_fr
     summaries = [json.loads(r.communicate(timeout=60)[0]) for r in (*frozen, *runners.values())]
     assert sum(summary["lost"] for summary in summaries) > 0
 
-    def select(name, definition):
-        live.human.view.register(name=name, definition=definition)
-        return live.human.view.show(name, limit=10_000).rows
+    spent = Decimal(repr(status(live).spent_usd))
+    sound(live)
+    live.stop()
+    with closing(ClockedRig(live.home.path, live.settings)) as store:
+        store.start()
+        ended = store.sql("SELECT id, state, worker, attempt, body, result FROM items")
+        closings = store.sql("SELECT item_id FROM transitions WHERE state = 'done'")
+        costs = store.sql("SELECT item_id, worker, nano_usd FROM costs")
 
-    ended = select("ended", "SELECT id, state, worker, attempt, body, result FROM items")
-    assert len(ended) == count and any(row["attempt"] > 1 for row in ended)
-    for row in ended:  # the result is its last holder's
-        result = json.loads(row["result"])
-        assert (row["state"], result["by"], result["try"]) == (
-            "done",
-            row["worker"],
-            row["attempt"],
-        )
-    closings = select("closings", "SELECT item_id FROM transitions WHERE state = 'done'")
-    assert len(closings) == count
+    assert len(ended) == len(closings) == count and any(row[3] > 1 for row in ended)
+    for _, state, worker, attempt, _, result in ended:  # the result is its last holder's
+        result = json.loads(result)
+        assert (state, result["by"], result["try"]) == ("done", worker, attempt)
 
     # Each result's run is paid for, and no run twice. Only a killed runner's last may be missing.
     ran = Counter(tuple(line.split()) for line in (tmp_path / "ran").read_text().splitlines())
-    costs = select("paid", "SELECT item_id, worker, nano_usd FROM costs")
-    paid = Counter((cost["item_id"], cost["worker"]) for cost in costs)
-    assert Counter((row["id"], row["worker"]) for row in ended) <= paid <= ran
+    paid = Counter((id, worker) for id, worker, _ in costs)
+    assert Counter((id, worker) for id, _, worker, *_ in ended) <= paid <= ran
     assert (ran - paid).total() <= 6
-    cents = {row["id"]: int(row["body"]) % 7 + 1 for row in ended}
+    cents = {id: int(body) % 7 + 1 for id, *_, body, _ in ended}
     owed = sum(cents[id] for id, _ in paid.elements())
-    assert Decimal(repr(status(live).spent_usd)) * 100 == owed
-    assert sum(cost["nano_usd"] for cost in costs) == owed * 10**7
+    assert spent * 100 == owed and sum(nanos for *_, nanos in costs) == owed * 10**7

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.pools.support import POOL, fill, status, take
+from tests.support.tamper import sound, tamper
 
 
 def heard(rig, seat):
@@ -96,3 +97,27 @@ def test_a_pool_sends_one_summary_to_its_maker_and_each_source(rig):
     dev.queue.complete(take(rig).item.id)
     [notice] = rig.read_notices("lead@shop")
     assert not notice.action and "21 done;" in notice.text
+
+
+def test_the_summary_also_comes_when_the_last_row_is_rerouted(rig):
+    fill(rig, ["a", "b"])
+    first, last = take(rig, count=2).items
+    rig.client("dev@shop", "w1").queue.complete(first.id)
+    rig.human.queue.fallback(last.id, destination="qa")
+    assert heard(rig, "lead@shop") == [f"{POOL} has drained: 1 done."]
+
+
+def test_a_pool_that_is_rebuilt_from_history_counts_and_climbs_as_before(rig):
+    fill(rig, max_usd=5, prompt="Go")
+    id = take(rig).item.id
+    rig.dev.pool.budget_add(item=id, usd=1)
+    rig.client("dev@shop", "w1").queue.complete(id)
+    before = status(rig)
+    sound(rig)
+    rig.stop()
+    tamper(rig, "DELETE FROM pool", "DELETE FROM spend")
+    rig.start()
+    rig.human.audit.rebuild()
+    assert status(rig) == before and rig.view("spend")[0]["usd"] == 1
+    rig.advance("16m")
+    assert status(rig).rung == 1

@@ -7,9 +7,10 @@ from decimal import Decimal
 
 import pytest
 
-from tests.pools.support import POOL, fill, lose_a_reply, status, take
+from tests.pools.support import POOL, fill, lose_a_reply, one_engine, status, take
 from tests.support.rig import refused, until
 from tests.support.tokens import http
+from tests.test_mcp import agent
 
 READY = f"ready {POOL}"
 
@@ -28,6 +29,7 @@ def test_four_workers_report_forty_dollars_at_once(rig):
 
 
 @pytest.mark.parametrize("usd", [-5, "-5", "abc", "nan", "inf", "1,50", "1e99", "1_0", "５"])
+@one_engine
 def test_an_amount_that_is_not_one_is_refused(rig, usd):
     fill(rig)
     with refused("invalid"):
@@ -97,27 +99,33 @@ def test_an_agent_cannot_end_a_persons_pause(rig):
     assert take(rig).item
 
 
+@one_engine
 def test_a_stop_file_pauses_every_client(rig, tmp_path):
     stop = tmp_path / "STOP"
     rig.cli("pool", "init", POOL, "--stop-file", "STOP", cwd=tmp_path)
-    fill(rig)
+    fill(rig, "abcd")
 
     async def through_async_client():
         async with rig.async_client("dev@shop") as client:
             return await client.queue.claim(from_=POOL)
 
+    async def through_mcp():
+        async with agent(rig) as dev:
+            return (await dev("claim", **{"next": True, "from": POOL})).get("reason")
+
     claims = (
+        lambda: asyncio.run(through_mcp()),
         lambda: take(rig).reason,
         lambda: asyncio.run(through_async_client()).reason,
         lambda: rig.cli_json("queue", "claim", "--next", "--from", "todo")["reason"],
     )
     stop.touch()
     assert (status(rig).paused, status(rig).paused_for) == (True, "stop-file")
-    assert [claim() for claim in claims] == ["paused"] * 3
+    assert [claim() for claim in claims] == ["paused"] * 4
     assert str(stop) in take(rig).detail
     stop.unlink()
     assert not status(rig).paused
-    assert [claim() for claim in claims] == [None] * 3
+    assert [claim() for claim in claims] == [None] * 4
 
 
 def test_it_is_the_claimer_that_looks_for_the_stop_file(rig, tmp_path):

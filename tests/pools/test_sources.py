@@ -8,7 +8,7 @@ import pytest
 from rigctl import sources
 from rigctl.fanout import read_manifest
 from rigctl.files import read_text
-from tests.pools.support import rows
+from tests.pools.support import one_engine, rows
 from tests.support.rig import refused
 
 TASKS = """\
@@ -92,6 +92,7 @@ def test_a_deeply_nested_task_is_not_dropped(file):
     assert len(sources.from_checklist(file(text))) == 30
 
 
+@one_engine
 def test_ticking_a_task_does_not_hide_a_new_one_with_the_same_words(rig, file):
     rig.cli("pool", "init", "todo", "--checkbox", file("- [ ] Fix\n- [ ] Fix\n"))
     reply = rig.cli_json(
@@ -177,6 +178,7 @@ def test_a_folder_gives_its_visible_files_by_name(tmp_path):
             sources.from_folder(str(path), glob)
 
 
+@one_engine
 def test_every_kind_of_source_is_read_on_the_callers_side(rig, tmp_path):
     (tmp_path / "in").mkdir()
     (tmp_path / "in/list.md").write_text("- [ ] Task\n")

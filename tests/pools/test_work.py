@@ -164,6 +164,12 @@ def test_a_command_may_move_its_own_row_and_then_finish_in_peace(rig, work, move
     assert ([row.state for row in rows(rig)], status(rig).spent_usd) == ([state], 2)
 
 
+def test_a_command_cannot_release_its_row_for_ever(rig, work):
+    fill(rig, ["a"], max_retries=0)
+    summary = work('rigctl queue unclaim "$RIG_ITEM"', code=1)
+    assert (summary["moved"], summary["failed"]) == (5, 1)
+
+
 def test_a_seats_parked_row_is_run_again_with_the_decision(rig, work):
     id = rig.create()
     ask = "block $RIG_ITEM --on human --summary Ship? --evidence-ref x --continuation Deploy"
