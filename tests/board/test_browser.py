@@ -1,10 +1,14 @@
 """The board in real Chromium."""
 
+import random
 import re
+from functools import partial
 
 import pytest
 from playwright.sync_api import expect
 
+from rigctl.api.item import PRIORITIES
+from rigd.board.switch import Switch
 from rigd.store.hub import EVENTS
 from tests.support.board import ask
 from tests.support.rig import until
@@ -103,6 +107,30 @@ def test_updates_never_wipe_a_half_typed_answer(rig, browse):
     expect(card(page, "Second?")).to_have_count(0)
 
 
+SAME_AS_FRESH = """async () => {
+  const html = await (await fetch(location.href)).text();
+  return new DOMParser().parseFromString(html, "text/html").querySelector("main")
+    .isEqualNode(document.querySelector("main"));
+}"""
+
+
+def test_a_page_that_has_been_updated_is_the_same_as_a_fresh_one(rig, browse):
+    parent = rig.claimed(body="The parent")
+    pages = [browse(path=path) for path in ("work", f"rows/{parent}", "views/pickup")]
+    chance, ids = random.Random(3), []
+    for number in range(5):
+        for _ in range(3):
+            priority, seat = chance.choice(PRIORITIES), chance.choice(("dev", "qa"))
+            ids.append(rig.create(seat, f"Child {number}", parent=parent, priority=priority))
+        rig.dev.queue.claim(next=True)
+        rig.lead.queue.cancel(ids.pop(chance.randrange(len(ids))))
+        rig.dev.queue.update(parent, note=f"Round *{number}*")
+        rig.advance("1m")
+        rig.human.queue.update(parent, note="Seen")
+        for page in pages:
+            until(partial(page.evaluate, SAME_AS_FRESH))
+
+
 def test_it_reconnects_and_catches_up(rig, browse):
     ask(rig, "First?")
     page = browse()
@@ -119,8 +147,6 @@ def test_it_reconnects_and_catches_up(rig, browse):
 
 
 async def _drop_connections(rig):
-    from rigd.board.switch import Switch
-
     site = await rig.service.part(Switch).turn_on()
     for connection in site._runner.server.connections:
         connection.force_close()

@@ -255,3 +255,35 @@ def test_a_custom_view_has_a_page_with_its_parameters(rig, person):
     in_order(person.page("views").words, "Your own", "theirs", "Rows of a seat", "by dev@shop")
     in_order(person.page("views/theirs").words, "who", "Run", "who")  # the field, then the error
     assert "For the tester" in person.page("views/theirs?:who=qa@shop").words
+
+
+def test_a_mistyped_address_is_refused_and_breaks_nothing(rig, person):
+    id = rig.create()
+    for value in ("%00", "%ff", "-1", "9" * 30, "%C2%B2", "x" * 2000):
+        paths = [f"rows/{value}", f"views/{value}", f"rows/{id}/artifacts/{value}/{value}"]
+        paths += [
+            f"{page}{field}={value}"
+            for page, names in (
+                ("work?", ["search", "seat", "tag", "rig", "state"]),
+                ("work?state=closed&", ["cursor"]),
+                ("stream?", ["tag", "rig", "cursor"]),
+                ("pools?", ["rig", "cursor"]),
+                ("views/held?", ["rig", "limit", ":x"]),
+                (f"rows/{id}?", ["before"]),
+                (f"rows/{id}/outcome?", ["asked_at"]),
+            )
+            for field in names
+        ]
+        for path in paths:
+            assert person.get(path).status in (200, 400, 404, 413), path
+
+
+def test_redacted_text_is_gone_from_every_page(rig, person):
+    id = rig.claimed(body="The secret\n\nMore secret", tags=["secret"], data={"secret": 1})
+    rig.dev.artifact.put(id, name="notes.md", content=b"secret")
+    ask(rig, "Is it secret?", id, option=["Keep it secret"])
+    rig.human.queue.cancel(id, reason="It was secret")
+    assert "secret" in person.page(f"rows/{id}").words
+    rig.human.audit.redact(id)
+    for path in (*PAGES, f"rows/{id}", f"rows/{id}/outcome", "views/activity"):
+        assert "secret" not in person.page(path).html, path
