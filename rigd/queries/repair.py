@@ -8,7 +8,7 @@ from msgspec import json
 
 from rigctl.api.audit import AuditApi, Rebuild, Rebuilt, Redact, Redacted
 from rigctl.errors import RigError
-from rigd.domain import histories
+from rigd.domain import histories, pools
 from rigd.domain.jobs import job_for
 from rigd.domain.redaction import Plan
 from rigd.model.seat import Seat
@@ -39,6 +39,8 @@ async def rebuild(cx: Context, request: Rebuild) -> Rebuilt:
             some = wrong[start : start + AT_ONCE]
             await cx.write(partial(histories.restore, wrong=some), heavy=True)
             found.progress.done += len(some)
+        if wrong and not request.dry_run:
+            await cx.write(pools.refresh, heavy=True)
     return Rebuilt(len(wrong), found.problems)
 
 
