@@ -4,7 +4,17 @@ from rigctl.api.control import Cancel, ControlApi, Decision, Fallback, Requeue, 
 from rigctl.api.item import ItemReply
 from rigctl.durations import UNITS, milliseconds
 from rigctl.errors import Conflict, Denied, invalid
-from rigd.domain import claims, closing, links, notices, opening, outcomes, ownership, present
+from rigd.domain import (
+    claims,
+    closing,
+    links,
+    notices,
+    opening,
+    outcomes,
+    ownership,
+    pools,
+    present,
+)
 from rigd.domain.identity import require_controller, require_person
 from rigd.domain.lifecycle import linked, load, mark, move, require_open
 from rigd.domain.notices import clip
@@ -17,7 +27,7 @@ from rigd.store.tx import Tx
 
 def reroute(tx: Tx, item: Item, to: Seat, reason: str | None) -> None:
     """Give an open row to another seat. A wait goes with it."""
-    former = item.owner
+    former, left = item.owner, tx.roster[item.destination]
     fields = ownership.displace(tx, item)
     fields |= {"destination": to.id, "rig": opening.rig_for(to, item.rig)}
     state = "pending" if item.state == "in-progress" else item.state
@@ -31,6 +41,8 @@ def reroute(tx: Tx, item: Item, to: Seat, reason: str | None) -> None:
     if item.lane:  # not ready, so it was not offered
         text = f"{item.short} was rerouted to you, and is still waiting: {clip(item.summary)}."
         notices.inform(tx, to.id, "assigned", item, text)
+    if left.kind == "pool":
+        pools.summarise_if_drained(tx, pools.terms(tx, left.id))
 
 
 @rule(ControlApi.fallback)
