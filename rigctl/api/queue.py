@@ -193,7 +193,10 @@ class Block(Move):
 
 
 class Resolve(Write):
-    """Answer a row that waits on a person. People only."""
+    """Answer a row that waits on a person. People only.
+
+    With no id, at a terminal, `rigctl` walks through the waiting questions.
+    """
 
     id: RowId
     decision: Annotated[str, doc("Your answer.", "text", limit=limits.NOTE)]
