@@ -14,10 +14,12 @@ SELECT i.id, i.closed_at,
 FROM (
     -- One half serves a rig and the other all rigs, so that each can follow an index.
     SELECT seq, item_id FROM transitions
-    WHERE rig = :rig AND state <> from_state AND state NOT IN ('pending', 'in-progress', 'blocked')
+    WHERE rig = :rig
+        AND state <> from_state AND state NOT IN ('pending', 'in-progress', 'blocked')
     UNION ALL
     SELECT seq, item_id FROM transitions
-    WHERE :rig IS NULL AND state <> from_state AND state NOT IN ('pending', 'in-progress', 'blocked')
+    WHERE :rig IS NULL
+        AND state <> from_state AND state NOT IN ('pending', 'in-progress', 'blocked')
     ORDER BY seq DESC LIMIT 1000
 ) AS closing
 JOIN items AS i ON i.id = closing.item_id
