@@ -1,5 +1,7 @@
 """Making and filling a pool, and claiming from it."""
 
+import os
+import pty
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -99,6 +101,22 @@ def test_only_its_rig_claims_from_a_pool(rig):
     assert rig.human.queue.claim(from_=POOL).item.holder == "human@host"
 
 
+@one_engine
+def test_each_terminal_of_an_unnamed_caller_is_a_holder_of_its_own(rig):
+    fill(rig)
+    (ours, first), (theirs, second) = pty.openpty(), pty.openpty()
+
+    def at(terminal, *arguments):
+        child = rig.spawn("queue", *arguments, "-q", stdin=terminal)
+        return child.communicate()[0].strip(), child.returncode
+
+    id, _ = at(first, "claim", "--next", "--from", POOL)
+    assert at(second, "complete", id) == ("", 5)
+    assert at(first, "complete", id) == (id, 0)
+    for descriptor in (ours, first, theirs, second):
+        os.close(descriptor)
+
+
 def test_status_counts_every_row_once(rig):
     fill(rig, range(8))
     dev = rig.client("dev@shop", "w1")
@@ -141,9 +159,9 @@ def test_a_failed_row_comes_back_after_a_growing_backoff_until_its_retries_are_u
 
 def test_new_retries_apply_to_open_rows(rig):
     fill(rig, ["a"])
-    own = rig.create(POOL, max_attempts=9)
+    rig.create(POOL, max_attempts=9)
     rig.lead.pool.set(POOL, max_retries=0)
-    assert [row.max_attempts for row in rows(rig)] == [1, 9], own
+    assert [row.max_attempts for row in rows(rig)] == [1, 9]
 
 
 def test_a_row_that_kills_every_worker_ends_exhausted(rig):
