@@ -7,7 +7,7 @@ from rigctl import money
 from rigctl.api import pool as api
 from rigctl.api.stop_file import Look
 from rigctl.errors import Denied, NotFound, invalid
-from rigd.domain import notices, pool_ladder, schedule
+from rigd.domain import notices, pool_ladder
 from rigd.domain.lifecycle import linked
 from rigd.model.caller import Caller
 from rigd.model.item import READY, Item
@@ -126,8 +126,7 @@ def status(tx: Tx, pool: Pool) -> api.Pool:
 
 
 def row_ready(tx: Tx, item: Item) -> None:
-    """A pool gets no notice for each row: its claimers are woken instead."""
-    schedule.announce_ready(tx, item.destination)
+    """A pool gets no notice for each row: it climbs the ladder if nobody claims them."""
     pool_ladder.arm(tx, terms(tx, item.destination), item.tier)
 
 

@@ -33,7 +33,7 @@ def bench_import():
             assert rig.lead.pool.status(POOL).pool.pending == rows
             return took
 
-    times = medians({rows: partial(importing, rows) for rows in (10_000, 100_000)}, 3)
+    times = medians({rows: partial(importing, rows) for rows in (10_000, 100_000)})
     report("10,000 rows", times[10_000], "s")
     ratio = times[100_000] / times[10_000]
     report("100,000 rows, against that", ratio, at_most=12, note=f"{times[100_000]:.2f} s")
