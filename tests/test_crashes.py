@@ -45,7 +45,7 @@ class Team:
             else:
                 noted("completed", holder.queue.complete(id).item)
             self.observations.append(dev.stream.emit(body="Seen").item.id)
-            self.drops.append(dev.queue.inbox_drop("lead", body="For you").item.id)
+            self.drops.append(dev.queue.inbox_drop("lead", body="For you").entry.id)
 
 
 def everything(listing, *arguments, **fields):

@@ -36,8 +36,8 @@ STEPPED = ["artifact.put", "artifact.put", "audit.redact", "audit.rebuild", "vie
 SINGLE = [name for name in WRITES if name not in STEPPED]
 OFTEN = ["queue.create"] * 16 + ["queue.claim"] * 12 + ["queue.block"] * 8 + ["queue.update"] * 3
 OFTEN += [f"queue.{verb}" for verb in ("complete", "fail", "handoff", "resolve", "requeue")] * 2
-# Secrets and the chain's digests are salted at random.
-RANDOM = re.compile(rb"rig_[0-9a-f_]{73}|[0-9a-f]{64}")
+# Secrets and the chain's digests are random, and a redaction says what its engine cannot reach.
+OWN = re.compile(rb'rig_[0-9a-f_]{73}|[0-9a-f]{64}|"unreached":.*')
 COMPARED = {
     "item": Item.columns(),
     "link": "*",
@@ -47,7 +47,7 @@ COMPARED = {
 
 
 def plain(outcome):
-    return outcome.as_json() if isinstance(outcome, RigError) else RANDOM.sub(b"", outcome)
+    return outcome.as_json() if isinstance(outcome, RigError) else OWN.sub(b"", outcome)
 
 
 def send(rig, calls):
