@@ -5,6 +5,7 @@ from rigctl.api.item import ItemReply
 from rigctl.durations import UNITS, milliseconds
 from rigctl.errors import Conflict, Denied, invalid
 from rigd.domain import (
+    authority,
     claims,
     closing,
     links,
@@ -14,6 +15,7 @@ from rigd.domain import (
     ownership,
     pools,
     present,
+    requirements,
 )
 from rigd.domain.identity import require_controller, require_person
 from rigd.domain.lifecycle import linked, load, mark, move, require_open
@@ -54,6 +56,9 @@ def fallback(tx: Tx, request: Fallback) -> ItemReply:
         raise invalid(f"{item.id} is already waiting for {to.id}")
     if tx.roster[item.destination].kind == "human" and to.kind != "human":
         require_person(tx.caller, "give a person's row to an agent")
+    requirements.require_not_judge(requirements.of(item), to)
+    if item.runtime:
+        authority.require_admitted(tx, item.runtime, to.id)
     reroute(tx, item, to, request.reason or request.note)
     return present.reply(tx, item)
 
