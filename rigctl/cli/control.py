@@ -19,5 +19,5 @@ def show_position(me: Position) -> None:
     say(f"{me.seat} ({me.kind}{worker}, {me.auth}{powers}) in {me.rig or 'every rig'}")
     say(
         f"{me.pending} pending, {me.in_progress} in progress, {me.blocked} blocked, "
-        f"{me.notices} notices"
+        f"{me.notices} notice{'' if me.notices == 1 else 's'}"
     )

@@ -18,7 +18,8 @@ TIMED_OUT = 7
 def show_notices(reply: Page[Notice]) -> None:
     for notice in reply.items:
         priority = "" if notice.priority == "routine" else f", {notice.priority}"
-        say(f"#{notice.id} [{notice.kind}{priority}] {one_line(notice.text)}")
+        # With no `#` before it: in a script, `rigctl ack #7` would acknowledge everything.
+        say(f"{notice.id} [{notice.kind}{priority}] {one_line(notice.text)}")
     if not reply.items:
         say("No notices.")
 

@@ -5,7 +5,6 @@ from datetime import datetime
 from typing import Any
 
 import click
-from msgspec import json
 
 from rigctl.api import limits
 from rigctl.api.control import ControlApi, Whoami
@@ -16,7 +15,8 @@ from rigctl.cli.text import ago, one_line, say, short
 from rigctl.errors import Conflict, Denied
 
 
-def _pose(cli: Cli, row: dict[str, Any], place: str, options: list[str]) -> None:
+def _pose(cli: Cli, row: dict[str, Any], place: str) -> list[str]:
+    """Print a question. Returns its options."""
     asked = ago(datetime.fromisoformat(row["asked_at"]))
     say(f"\n[{place}] {short(row['id'])}  {row['asker']} asked {row['person']} {asked}")
     item = cli.call(QueueApi.show, Show(row["id"])).item
@@ -27,8 +27,10 @@ def _pose(cli: Cli, row: dict[str, Any], place: str, options: list[str]) -> None
         say("  " + item.body.strip().replace("\n", "\n  ") + ("…" if item.truncated else ""))
     if row["evidence_ref"]:
         say(f"  evidence: {row['evidence_ref']}")
+    options = item.options if item.state == "blocked" else []
     for key, option in _keys(options).items():
         say(f"  - {option}" if key == option else f"  {key}. {option}")
+    return options
 
 
 def _keys(options: list[str]) -> dict[str, str]:
@@ -62,8 +64,7 @@ def walk(cli: Cli, rig: str | None) -> None:
     rows.sort(key=lambda row: row["person"] not in (me.seat, "human@host"))  # yours come first
     answered = 0
     for place, row in enumerate(rows, 1):
-        options = json.decode(row["options"] or "[]", type=list[str])
-        _pose(cli, row, f"{place}/{len(rows)}", options)
+        options = _pose(cli, row, f"{place}/{len(rows)}")
         try:
             decision = _decision(options)
         except EOFError:

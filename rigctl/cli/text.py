@@ -59,13 +59,18 @@ def local(time: datetime) -> str:
     return time.astimezone().strftime("%Y-%m-%d %H:%M:%S")
 
 
+def _listed(values: Iterable[object]) -> str:
+    words = [str(value) for value in values]
+    return (" | " if any("," in word for word in words) else ", ").join(words)
+
+
 def cell(value: object) -> str:
     if value is None or value == []:
         return "-"
     if isinstance(value, datetime):
         return ago(value)
     if isinstance(value, list):
-        return one_line(",".join(map(str, value)), WIDEST_CELL)
+        return one_line(_listed(value), WIDEST_CELL)
     return one_line(short(str(value)), WIDEST_CELL)
 
 
@@ -113,5 +118,5 @@ def facts(pairs: Iterable[tuple[str, object]]) -> None:
         if isinstance(value, datetime):
             value = f"{local(value)} ({ago(value)})"
         elif isinstance(value, list):
-            value = ", ".join(map(str, value))
+            value = _listed(value)
         say(f"{name:<{width}}  " + str(value).replace("\n", "\n" + " " * (width + 2)))

@@ -15,7 +15,8 @@ routes = Routes()
 
 SHOWN = 50  # of each kind
 ABOUT = f"""
-SELECT id, summary, state, rank, attempt, wait_kind, substr(error, 1, 300), substr(body, 1, 1300), (
+SELECT id, summary, state, rank, attempt, wait_kind, options,
+    substr(error, 1, 300), substr(body, 1, 1300), (
     SELECT digest FROM artifact AS a WHERE a.item = item.id AND a.name = item.evidence_ref
     ORDER BY a.no DESC LIMIT 1
 )
@@ -33,6 +34,7 @@ class Card(Struct):
     rank: int
     attempt: int
     wait_kind: str | None
+    offered: str | None  # the options of its last question, as JSON
     error: str | None
     body: str
     artifact: str | None  # the digest of the row's artifact that its evidence names, if any
@@ -47,7 +49,9 @@ class Card(Struct):
 
     @property
     def options(self) -> list[str]:
-        return json.decode(self.row["options"] or "[]", type=list[str])
+        return (
+            json.decode(self.offered, type=list[str]) if self.is_question and self.offered else []
+        )
 
 
 async def cards_for(visit: Visit, rows: list[Record]) -> list[Card]:
