@@ -63,7 +63,8 @@ def _complaint(tx: Tx, item: Item, trouble: str, target: str) -> str:
     words = {"id": item.short, "owner": item.owner, "span": spell(tx.now - (item.seen_at or 0))}
     text = f"{item.short} ({clip(item.summary, 80)}) {what.format(**words)}."
     if target == item.owner:  # this takes the place of a notice that it may never have read
-        said = ("Decided", item.decision), ("Continue", item.continuation)
+        asked = item.decision and item.question
+        said = ("Asked", asked), ("Decided", item.decision), ("Continue", item.continuation)
         text += "".join(f" {label}: {clip(each, 500)}." for label, each in said if each)
     return f"{text} Next: {remedy.format(**words)}"
 

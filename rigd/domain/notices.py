@@ -1,5 +1,7 @@
 """Telling seats things, in the transaction that caused them."""
 
+from msgspec import json
+
 from rigd.model.caller import DAEMON
 from rigd.model.item import READY, Item
 from rigd.model.seat import Notice, Presence
@@ -113,6 +115,11 @@ def settle(tx: Tx, item: Item, *, but: str | None = None) -> None:
             else:
                 tx.drop(Notice, notice_id(item.id, seat))
         tx.touch(item, told=kept)
+    if item.displaced and [item.holder, item.worker] in json.decode(item.displaced):
+        # It has the row again, so being told to stop work on it would now be wrong.
+        stale = "seat = :seat AND delivered_at = 0 AND subject = :id AND kind = 'displaced'"
+        for notice in tx.find(Notice, stale, seat=item.holder, id=item.id):
+            tx.drop(Notice, notice.id)
 
 
 def saw(tx: Tx, seat: str, field: str = "seen_at") -> None:

@@ -13,7 +13,7 @@ from rigd.queries.seats import loads
 
 SHOWN = 4
 # Bytes for each section. What an earlier one leaves unused passes to the next.
-HELD_ROOM, NEW_ROOM, READY_ROOM = 650, 500, 200
+HELD_ROOM, NEW_ROOM, READY_ROOM = 750, 450, 150
 HELD = "holder = :seat AND closed_at IS NULL"
 ASKS = "wait_kind = 'person' AND blocked_on = :seat"
 OWNED, ESCALATIONS = "rigctl queue list --owned", "rigctl view show escalations"
@@ -53,8 +53,10 @@ def held_line(cx: Context, item: Item) -> str:
         state += f", held by worker {_cut(item.worker or '(unnamed)', 20)}"
     elif item.displaced:
         state += f", attempt {item.attempt}"
-    said = ("decided", item.decision), ("continue", item.continuation)
     line = f"{item.short} [{state}] {_cut(summary_of(item), 100)}"
+    if item.decision and item.question:
+        line += f"; asked: {_cut(item.question, 100)}"
+    said = ("decided", item.decision), ("continue", item.continuation)
     return line + "".join(f"; {what}: {_cut(text, 200)}" for what, text in said if text)
 
 
@@ -77,7 +79,7 @@ async def brief(cx: Context, request: Brief) -> Briefing:
     ready = await store.find(Item, first, seat=seat)
     asks = await store.find(Item, f"{ASKS} ORDER BY blocked_at LIMIT {SHOWN * 2}", seat=seat)
     new = await new_notices(cx, SHOWN)
-    where, params = unread(cx.caller)
+    where, params = unread(cx)
     [(held_count, ask_count, new_count, open_count)] = await store.rows(
         f"SELECT (SELECT count(*) FROM item WHERE {HELD}), "
         f"(SELECT count(*) FROM item WHERE {ASKS}), (SELECT count(*) FROM notice WHERE {where}), "

@@ -1,5 +1,7 @@
 """Reading notices, and waiting for them."""
 
+from typing import Any
+
 from msgspec import json
 
 from rigctl.api import notice as api
@@ -8,18 +10,23 @@ from rigctl.api.item import PRIORITIES
 from rigctl.api.notice import ListNotices, NoticeApi, ShowTrail, Trail, Wait
 from rigctl.durations import milliseconds
 from rigd.domain import notices
-from rigd.model.caller import Caller
 from rigd.model.seat import Notice
 from rigd.model.times import maybe_moment, moment
 from rigd.queries.context import Context, countdown, cursor_numbers, handler, page
 
 NEW = "seat = :seat AND delivered_at = 0"
-# News of a claim is for the worker that holds it, or lost it. What the ladder sends is for any.
+# News of a claim is for the worker that holds it, and a takeover passes it on. News that a claim
+# has ended waits for its worker until `:kept`; by then that worker may be gone, so any may read it.
 ANOTHER_WORKERS = """
-SELECT 1 FROM item WHERE item.id = notice.subject AND CASE notice.kind
-    WHEN 'displaced' THEN replace(coalesce(displaced, ''), :pair, '') = coalesce(displaced, '')
+SELECT 1 FROM item WHERE item.id = notice.subject AND CASE
+    WHEN notice.kind IN ('reminder', 'stuck', 'outcome') THEN FALSE
+    WHEN notice.kind = 'displaced' THEN
+        (holder = notice.seat AND coalesce(worker, '') = :worker) OR (
+            notice.created_at > :kept
+            AND replace(coalesce(displaced, ''), :pair, '') = coalesce(displaced, '')
+        )
     ELSE holder = notice.seat AND coalesce(worker, '') <> :worker
-        AND notice.kind NOT IN ('reminder', 'stuck', 'outcome')
+        AND (closed_at IS NULL OR notice.created_at > :kept)
 END"""
 
 
@@ -37,17 +44,19 @@ def shown(notice: Notice) -> api.Notice:
     )
 
 
-def unread(caller: Caller) -> tuple[str, dict[str, str]]:
+def unread(cx: Context) -> tuple[str, dict[str, Any]]:
     """The condition, and its parameters, for the notices that are new to this caller."""
+    caller = cx.caller
     if caller.worker is None:
         return NEW, {"seat": caller.seat}
     pair = json.encode([caller.seat, caller.worker]).decode()
-    params = {"seat": caller.seat, "worker": caller.worker, "pair": pair}
+    kept = cx.store.now() - cx.config.ladder_for("routine")[0]
+    params = {"seat": caller.seat, "worker": caller.worker, "pair": pair, "kept": kept}
     return f"{NEW} AND NOT EXISTS ({ANOTHER_WORKERS})", params
 
 
 async def new_notices(cx: Context, limit: int, subject: str | None = None) -> list[Notice]:
-    where, params = unread(cx.caller)
+    where, params = unread(cx)
     if subject:
         where, params = f"{where} AND subject = :subject", params | {"subject": subject}
     order = f"ORDER BY rank, no LIMIT {limit}"
