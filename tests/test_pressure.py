@@ -82,9 +82,9 @@ def test_each_limit_can_be_reached_and_is_refused_beyond_under_a_memory_cap(live
 @pytest.mark.parametrize("engine", [""], ids=["sqlite"])
 async def test_a_flood_of_large_requests_waits_its_turn_in_bounded_memory(live):
     pid = live.pid
-    cap_memory(live, 600)
+    cap_memory(live, 380)
     async with live.async_client("lead@shop") as lead:
-        flood = (lead.queue.create(destination="dev", body="x" * limits.BODY) for _ in range(700))
+        flood = (lead.queue.create(destination="dev", body="x" * limits.BODY) for _ in range(400))
         replies = await asyncio.gather(*flood, return_exceptions=True)
     refusals = {reply.code for reply in replies if isinstance(reply, RigError)}
     assert refusals <= {"overloaded"}

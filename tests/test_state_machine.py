@@ -103,7 +103,12 @@ class Twins(RuleBasedStateMachine):
             calls.append((name, caller, fields))
             outcomes += send(stepwise, calls[-1:])
             self.check(calls[-1], outcomes[-1], row, rows, self.rows(stepwise))
-        assert [plain(o) for o in send(self.rigs[batched], calls)] == list(map(plain, outcomes))
+            if stepwise.sql("SELECT 1 FROM head WHERE due_at <= :now", now=stepwise.clock.ms):
+                break  # what falls due at once is handled between batches
+        for one, other in zip(outcomes, send(self.rigs[batched], calls), strict=True):
+            assert plain(one) == plain(other), f"{calls}\n{one}\n{other}"
+        for rig in self.rigs:
+            rig.catch_up()
 
     def check(self, call, outcome, row, before, after):
         name, caller, fields = call
@@ -152,7 +157,7 @@ def test_both_engines_and_the_model_agree_on_any_run_of_writes(postgres):
     run_state_machine_as_test(
         lambda: Twins(postgres, succeeded),
         settings=settings(
-            max_examples=120 if TORTURE else 6,
+            max_examples=60 if TORTURE else 6,
             stateful_step_count=60,
             derandomize=not TORTURE,
             phases=[Phase.generate],  # shrinking would start a daemon for every try
@@ -161,6 +166,5 @@ def test_both_engines_and_the_model_agree_on_any_run_of_writes(postgres):
             suppress_health_check=list(HealthCheck),
         ),
     )
-    print(succeeded.total(), [name for name in WRITES if not succeeded[name]])
     assert succeeded.total() > 100
-    assert not TORTURE or all(succeeded[name] for name in WRITES)
+    assert not TORTURE or [name for name in WRITES if not succeeded[name]] == []

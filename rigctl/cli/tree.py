@@ -38,8 +38,10 @@ class Verbs(click.Group):
         return found | {p[len(prefix) :]: c for p, c in HANDWRITTEN.items() if p.startswith(prefix)}
 
     def list_commands(self, ctx: click.Context) -> list[str]:
+        """Operations as they are declared, then the hand-written commands by name."""
         modules = GROUPS[str(self.name)][1]
-        return list(dict.fromkeys(verb for module in modules for verb in self._from(module)))
+        found = {verb: c for module in modules for verb, c in self._from(module).items()}
+        return sorted(found, key=lambda v: v if isinstance(found[v], click.Command) else "")
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         for module in GROUPS[str(self.name)][1]:

@@ -212,6 +212,10 @@ class ClockedRig(Rig):
     def jump(self, span, *, back=False):
         """Move the clock at a stroke, as a sleeping laptop or a corrected clock does."""
         self.clock.ms += milliseconds(span, "span") * (-1 if back else 1)
+        self.catch_up()
+
+    def catch_up(self):
+        """Handle all that is due by now."""
         self.on_loop(self._live_until(self.clock.ms))
 
     async def _live_until(self, end):
