@@ -28,8 +28,8 @@ class Ended(Struct):
 class Keeper:
     """`folder` is private, and goes when this is closed or this process dies."""
 
-    def __init__(self) -> None:
-        self.folder = Path(mkdtemp(prefix="rigctl-work-"))
+    def __init__(self, within: Path | None = None) -> None:
+        self.folder = Path(mkdtemp(prefix="rigctl-work-", dir=within))
         self._line, theirs = Pipe()
         self._command: int | None = None
         with theirs:
@@ -48,10 +48,14 @@ class Keeper:
         stdin: Path,
         timeout: float | None,
         lease: float | None,
+        *,
+        cwd: Path | None = None,
+        merged: bool = False,
     ) -> None:
+        """With `merged`, standard error goes to standard output."""
         self._command = None
         job = {"command": command, "env": env, "stdin": str(stdin)}
-        self._send(job | {"timeout": timeout, "lease": lease})
+        self._send(job | {"timeout": timeout, "lease": lease, "cwd": cwd, "merged": merged})
 
     def beat(self) -> None:
         self._send(keeper.BEAT)

@@ -140,7 +140,8 @@ def _run(job: dict[str, Any], runner: Connection, alarm: int) -> dict[str, Any]:
                 job["command"],
                 stdin=stdin,
                 stdout=stdout.writer,
-                stderr=stderr.writer,
+                stderr=(stdout if job["merged"] else stderr).writer,
+                cwd=job["cwd"],
                 env=job["env"],
                 start_new_session=True,
             )
