@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 import click
+from msgspec import json
 
 from rigctl.api.base import Page
 from rigctl.api.view import (
@@ -80,6 +81,8 @@ def show_view(reply: ViewResult) -> None:
 
 def _csv_cell(value: Any) -> Any:
     """Text that a spreadsheet would run gets an apostrophe before it. Numbers stay numbers."""
+    if isinstance(value, list):
+        value = json.encode(value).decode()
     if not isinstance(value, str):
         return value
     text = clean(value) if sys.stdout.isatty() else value

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import re
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import cache
 from hashlib import blake2b
@@ -71,6 +72,9 @@ def cell(column: str, value: Any) -> Any:
         return f"\\x{value.hex()}"
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)  # JSON has no such number
+    if column in ("options", "tags") and isinstance(value, str):
+        with suppress(ValueError, RecursionError):  # the store keeps these lists as JSON
+            return json.decode(value, type=list[str])
     is_time = column == "at" or column.endswith("_at")
     if is_time and isinstance(value, int | float) and 0 <= value <= LAST_MOMENT:
         return moment(round(value))
