@@ -1,17 +1,16 @@
 """The asyncio Python client. Writes that are made at the same time travel as one batch."""
 
 import asyncio
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, TypeVar
 
-import aiohttp
 from msgspec import Raw, json
 
 from rigctl import session
 from rigctl.api import limits
 from rigctl.api.base import Awaited, Op, Request
 from rigctl.api.batch import Batch, BatchReply, Call
+from rigctl.async_transport import AsyncTransport
 from rigctl.base_client import BaseClient
-from rigctl.transport import Attempts, must_resend, not_rigd
 
 Reply = TypeVar("Reply")
 Queued = tuple[Call, asyncio.Future[tuple[int, Any]]]
@@ -25,7 +24,7 @@ class AsyncClient(BaseClient[Awaited]):
     """Like `Client`, but its methods are coroutines. Use it within one event loop."""
 
     def _set_up(self) -> None:
-        self._http: aiohttp.ClientSession | None = None
+        self._transport = AsyncTransport(self.endpoint, self.headers)
         self._queued: list[Queued] = []
         self._sending: set[asyncio.Task[None]] = set()
 
@@ -38,7 +37,7 @@ class AsyncClient(BaseClient[Awaited]):
     async def _exchange(self, op: Op[..., Any], request: Request) -> tuple[int, Any]:
         body = session.encode(request)
         if not op.writes or request.patience is not None or len(body) > MERGED_BYTES:
-            return await self._post(op.name, body, session.patience_of(request))
+            return await self._transport.post(op.name, body, session.patience_of(request))
         loop = asyncio.get_running_loop()
         if not self._queued or len(self._queued) == limits.BATCH:
             # The task starts once every caller that is ready to run has had its turn.
@@ -55,7 +54,9 @@ class AsyncClient(BaseClient[Awaited]):
             self._queued = []
         queued = [entry for entry in queued if not entry[1].cancelled()]
         try:
-            status, body = await self._post("batch", json.encode(Batch([c for c, _ in queued])))
+            status, body = await self._transport.post(
+                "batch", json.encode(Batch([c for c, _ in queued]))
+            )
             if status != 200:
                 raise session.error_from(status, body)
             for (_, answer), result in zip(queued, _decode_batch(body).results, strict=True):
@@ -66,51 +67,9 @@ class AsyncClient(BaseClient[Awaited]):
                 if not answer.done():
                     answer.set_exception(error)
 
-    @property
-    def http(self) -> aiohttp.ClientSession:
-        if self._http is None:
-            remote = self.endpoint.remote
-            self._http = aiohttp.ClientSession(
-                remote.url if remote else "http://rigd",
-                connector=aiohttp.TCPConnector(ssl=remote.tls or True, limit=0)
-                if remote
-                else aiohttp.UnixConnector(self.endpoint.place, limit=0),
-                headers=self.headers | {"Content-Type": "application/json"},
-                skip_auto_headers=("Accept", "Accept-Encoding", "User-Agent"),
-                cookie_jar=aiohttp.DummyCookieJar(),
-            )
-        return self._http
-
-    async def _post(self, name: str, body: bytes, patience: float = 0) -> tuple[int, bytes]:
-        attempts = Attempts(self.endpoint)
-        timeout = aiohttp.ClientTimeout(self.endpoint.allowance(len(body), patience))
-
-        while True:
-            failure: OSError = ConnectionResetError()
-            try:
-                async with self.http.post(
-                    f"/v1/{name}", data=body, timeout=timeout, allow_redirects=False
-                ) as response:
-                    status, reply = response.status, await response.read()
-                if not must_resend(status, reply):
-                    return status, reply
-            except aiohttp.ClientConnectorCertificateError as error:
-                failure = cast(OSError, error.certificate_error)
-            except aiohttp.ClientConnectorError as error:
-                failure = error.os_error
-            except TimeoutError as error:
-                failure = error
-            except aiohttp.ClientResponseError:
-                raise not_rigd(self.endpoint.place) from None
-            except aiohttp.ClientError:
-                pass
-            await asyncio.to_thread(attempts.after, failure)
-
     async def close(self) -> None:
         await asyncio.gather(*self._sending)
-        if self._http:
-            await self._http.close()
-            self._http = None
+        await self._transport.close()
 
     async def __aenter__(self) -> Self:
         return self

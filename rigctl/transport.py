@@ -150,6 +150,27 @@ def _sandboxed(endpoint: Endpoint, error: OSError) -> Unavailable:
     )
 
 
+class PlainHttp:
+    """All the HTTP that the daemon's own socket needs: a request, and a reply of known length."""
+
+    def __init__(self, place: str, headers: dict[str, str]) -> None:
+        self._place = place
+        lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+        self._headers = f"Host: rigd\r\nContent-Type: application/json\r\n{lines}".encode()
+
+    def request(self, name: str, body: bytes) -> bytes:
+        form = b"POST /v1/%b HTTP/1.1\r\nContent-Length: %d\r\n%b\r\n%b"
+        return form % (name.encode(), len(body), self._headers, body)
+
+    def read_head(self, head: bytes | bytearray) -> tuple[int, int, str | None]:
+        """A reply's status, the length of its body, and the daemon's version."""
+        first, *lines = head.decode("latin-1").lower().split("\r\n")
+        headers = dict(line.split(": ", 1) for line in lines if ": " in line)
+        if not first.startswith("http/1.") or "content-length" not in headers:
+            raise not_rigd(self._place)
+        return int(first.split()[1]), int(headers["content-length"]), headers.get("rig-version")
+
+
 class Transport:
     """One kept-alive connection. It is not safe to share between threads."""
 
@@ -157,8 +178,7 @@ class Transport:
         self.endpoint = endpoint
         self.headers = headers
         self.daemon_version: str | None = None
-        lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-        self._head = f"Host: rigd\r\nContent-Type: application/json\r\n{lines}".encode()
+        self._plain = PlainHttp(endpoint.place, headers)
         self._socket: _socket.socket | None = None
         self._http: HTTPConnection | None = None
 
@@ -191,19 +211,14 @@ class Transport:
     def _exchange(self, name: str, body: bytes, patience: float) -> tuple[int, bytes]:
         connection = self._socket = self._socket or self._connect()
         connection.settimeout(self.endpoint.allowance(len(body), patience))
-        start = b"POST /v1/%s HTTP/1.1\r\nContent-Length: %d\r\n" % (name.encode(), len(body))
-        connection.sendall(start + self._head + b"\r\n" + body)
+        connection.sendall(self._plain.request(name, body))
         received = bytearray()
         while (end := received.find(b"\r\n\r\n")) < 0:
             received += _receive(connection)
-        first, *lines = received[:end].decode("latin-1").lower().split("\r\n")
-        headers = dict(line.split(": ", 1) for line in lines if ": " in line)
-        if not first.startswith("http/1.") or "content-length" not in headers:
-            raise not_rigd(self.endpoint.place)
-        while len(received) < end + 4 + int(headers["content-length"]):
+        status, length, self.daemon_version = self._plain.read_head(received[:end])
+        while len(received) < end + 4 + length:
             received += _receive(connection)
-        self.daemon_version = headers.get("rig-version")
-        return int(first.split()[1]), bytes(received[end + 4 :])
+        return status, bytes(received[end + 4 :])
 
     def _exchange_remotely(self, name: str, body: bytes, patience: float) -> tuple[int, bytes]:
         from http.client import HTTPException

@@ -10,7 +10,7 @@ AUTOMATIC_KEY = "auto:"
 
 
 def automatic_key() -> str:
-    """The time comes first so that the daemon's index of keys grows at its end."""
+    """The time comes first, so that the daemon's one index of keys also finds the old ones."""
     return f"{AUTOMATIC_KEY}{time.time_ns():x}{os.urandom(8).hex()}"
 
 

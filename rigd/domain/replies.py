@@ -58,8 +58,11 @@ def _first_reply(tx: Tx, key: str, fingerprint: str) -> bytes | None:
 
 def sweep(tx: Tx) -> bool:
     """Delete some replies whose automatic keys have expired. Returns whether more may remain."""
-    expired = f"SELECT id FROM reply WHERE expires_at < :now LIMIT {SWEEP}"
-    keys = [key for (key,) in tx.rows(expired, now=tx.now)]
+    # A key starts with its maker's time. One from a clock that is ahead is merely kept longer.
+    old = f"id > '{AUTOMATIC_KEY}' AND id < :newest"
+    expired = f"SELECT id FROM reply WHERE {old} AND expires_at < :now LIMIT {SWEEP}"
+    newest = f"{AUTOMATIC_KEY}{(tx.now - KEPT_FOR) * 1_000_000:x}"
+    keys = [key for (key,) in tx.rows(expired, newest=newest, now=tx.now)]
     if keys:
         tx.execute(
             "DELETE FROM reply WHERE id IN (SELECT value FROM each(:keys)) AND expires_at < :now",

@@ -48,7 +48,6 @@ CREATE TABLE reply (
     body TEXT NOT NULL,
     PRIMARY KEY (id, seat)
 );
-CREATE INDEX reply_by_expiry ON reply (expires_at) WHERE expires_at IS NOT NULL;
 
 CREATE TABLE seat (
     id TEXT PRIMARY KEY,
