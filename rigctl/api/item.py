@@ -128,6 +128,7 @@ class Item(ItemSummary):
     closed_at: datetime | None
     requires: list[Requirement]
     runtime: str | None
+    question: str | None  # what `decision` answers, or will
 
 
 class ItemReply(Struct):

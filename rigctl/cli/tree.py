@@ -25,6 +25,27 @@ STANDALONE = {
     "demo": "rigctl.cli.demo",
 }
 
+# The headings of `--help`, each with the commands under it. Any others come last, under "More".
+HEADINGS = {
+    "rigctl": {
+        "Every day": "queue brief wait ack board view",
+        "Setting up a team": "demo seat setup mcp route token completion",
+        "Many rows at once": "pool work",
+        "Intake, reminders and evidence": "stream project watchdog notice artifact",
+        "Running the daemon": "daemon doctor audit backup restore export import",
+    },
+    "queue": {
+        "Doing work": "create claim update heartbeat unclaim complete fail handoff "
+        "handoff-and-complete process",
+        "Waiting": "block unblock resolve",
+        "Looking": "list show transitions tree overdue undelivered whoami",
+        "Overseeing": "fallback cancel requeue retry expire exhaust revoke",
+        "Children, evidence and runtimes": "fanout check verdict bind-runtime revoke-authority",
+        "Inbox and outbox": "inbox-drop inbox-pending inbox-show inbox-absorb inbox-deny "
+        "inbox-read outbox-record outbox-list",
+    },
+}
+
 
 class Verbs(click.Group):
     """The commands of one group of operations."""
@@ -49,6 +70,17 @@ class Verbs(click.Group):
                 return found if isinstance(found, click.Command) else command_for(found)
         return None
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        left = {name: self.get_command(ctx, name) for name in self.list_commands(ctx)}
+        headings = HEADINGS.get(str(self.name), {})
+        for title, names in (
+            headings | {"More" if headings else "Commands": " ".join(left)}
+        ).items():
+            commands = [(name, left.pop(name, None)) for name in names.split()]
+            if rows := [(name, each.get_short_help_str(200)) for name, each in commands if each]:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
+
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         try:
             return super().resolve_command(ctx, args)
@@ -56,6 +88,8 @@ class Verbs(click.Group):
             from difflib import get_close_matches
 
             near = get_close_matches(args[0], self.list_commands(ctx), n=1)
+            if isinstance(self, Root) and Verbs("queue").get_command(ctx, args[0]):
+                near = [f"queue {args[0]}"]
             guess = f"; did you mean {near[0]}?" if near else ""
             raise click.UsageError(f"there is no command {args[0]!r}{guess}", ctx) from None
 

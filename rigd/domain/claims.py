@@ -148,6 +148,9 @@ def _require_ready(tx: Tx, item: Item) -> None:
     if item.lane == READY:
         return
     ownership.require_no_person_waits(item, "claim")
+    if item.lane == WORKING and item.worker and ownership.is_holder(tx, item):
+        carry_on = f"carry on with it: rigctl queue show {item.short}"
+        raise Conflict("already_claimed", f"you hold {item.id} already", carry_on)
     if item.lane == WORKING:
         same_seat = item.holder == tx.caller.seat
         raise Conflict(

@@ -258,6 +258,7 @@ def resolve(tx: Tx, request: Resolve) -> ItemReply:
         _require_same_question(item, to_ms(request.asked_at, "asked_at"))
     if item.wait_kind == "person":
         why = f"{tx.caller.seat} decided: {clip(decision, 1000)}"
+        why += f" (asked: {clip(str(item.question))})"
         waits.wake(tx, item, "resolved", why, note, {"decision": decision})
     elif to_person:
         succeed(tx, item, "resolved", note, {"decision": decision})

@@ -27,7 +27,7 @@ TWIN = "SELECT value, (SELECT id FROM item WHERE twin = value LIMIT 1) FROM each
 # What a successor takes from the row before it, unless told otherwise.
 INHERITED = (
     *("rank", "tier", "tags", "summary", "body", "data", "settings", "evidence_ref"),
-    *("parent", "max_attempts", "expires_at", "not_before", "continuation", "decision"),
+    *("parent", "max_attempts", "expires_at", "not_before", "question", "decision"),
     "requires",
 )
 
@@ -140,12 +140,20 @@ def offer(tx: Tx, item: Item, kind: str, why: str, note: str | None = None) -> N
     notices.ask(tx, item.destination, kind, item, text)
 
 
+def _continuation_after(item: Item, note: str | None) -> str | None:
+    """A handoff's note goes with the row, as a claim withdraws the notice that quotes it."""
+    if item.state == "in-progress":  # its holder has had the last one, which is not for the next
+        return note
+    return "\n\n".join(filter(None, (item.continuation, note))) or None
+
+
 def open_successor(
     tx: Tx, item: Item, destination: Seat, overrides: Fields, note: str | None
 ) -> Item:
     """Open the row that continues `item`, with the dependencies that it had yet to see met."""
     fields = {name: getattr(item, name) for name in INHERITED}
     fields |= {"predecessor": item.id, "origin": item.first_source}
+    fields["continuation"] = _continuation_after(item, note)
     requirements.require_not_judge(requirements.of(item), destination)
     if item.runtime_required and item.closed_at is not None:
         fields |= UNBOUND  # a requeue needs a controller's leave anew

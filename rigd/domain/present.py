@@ -145,6 +145,7 @@ def detailed(item: Item, config: Config, roster: Roster, *, full: bool) -> api.I
         moment(item.closed_at) if item.closed_at else None,
         requirements.of(item) if item.requires else [],
         item.runtime,
+        item.question,
     )
 
 

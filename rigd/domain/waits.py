@@ -1,5 +1,7 @@
 """Parking a row, and waking it. A parked row always has something that will wake it."""
 
+from msgspec import json
+
 from rigctl.api.item import ItemReply
 from rigctl.api.queue import Block, QueueApi, Unblock
 from rigctl.durations import milliseconds
@@ -37,7 +39,10 @@ def block(tx: Tx, request: Block) -> ItemReply:
     fields |= _blocker(tx, item, request)
     if request.option and fields["wait_kind"] != "person":
         raise invalid("--option offers answers to a person", "add --on human")
-    move(tx, item, "blocked", "blocked", fields, request.note)
+    note = "\n\n".join(filter(None, (fields["question"], request.note))) or None
+    # What follows `external:` is users' text, which a detail may not hold.
+    on = "external" if fields["wait_kind"] == "external" else fields["blocked_on"]
+    move(tx, item, "blocked", "blocked", fields, note, {"on": on})
     if item.wait_kind == "person":
         ask_person(tx, item, "question")
     return present.reply(tx, item)
@@ -129,8 +134,9 @@ def _question(tx: Tx, item: Item, request: Block, on: str) -> Fields:
 
 
 def ask_person(tx: Tx, item: Item, kind: str) -> None:
+    options = f"[{clip(' | '.join(json.decode(item.options)), 200)}] " if item.options else ""
     text = (
-        f"{item.owner} asks: {clip(str(item.question), 300)} "
+        f"{item.owner} asks: {clip(str(item.question), 300)} {options}"
         f"(see {clip(str(item.evidence_ref))}). "
         f"Next: rigctl queue resolve {item.short} --decision …"
     )

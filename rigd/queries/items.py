@@ -1,5 +1,6 @@
 """Reading rows and their history."""
 
+import re
 from typing import Any
 
 from msgspec import json
@@ -53,6 +54,22 @@ async def rows_page(
     )
 
 
+def _search(text: str, dialect: str) -> tuple[str, str]:
+    """An operator with `:search`, and its value, that find text whatever its case."""
+    if text.isascii():
+        escaped = text.replace("!", "!!").replace("%", "!%").replace("_", "!_")
+        return f"{LIKE[dialect]} :search ESCAPE '!'", f"%{escaped}%"
+
+    def either_case(char: str) -> str:
+        forms = {form for form in (char, char.lower(), char.upper()) if len(form) == 1}
+        if len(forms) > 1 or char in "*?[":
+            return f"[{''.join(sorted(forms))}]"
+        return char if dialect == "sqlite" else re.escape(char)
+
+    pattern = "".join(map(either_case, text))
+    return ("GLOB :search", f"*{pattern}*") if dialect == "sqlite" else ("~ :search", pattern)
+
+
 @handler(QueueApi.list)
 async def list_rows(cx: Context, request: ListRows) -> Page[ItemSummary]:
     dialect = cx.store.engine.dialect
@@ -86,9 +103,8 @@ async def list_rows(cx: Context, request: ListRows) -> Page[ItemSummary]:
         follows = f"{CONTAINS[dialect]}(tags, :later{n}) > 0"
         only(f"({starts} OR {follows})", **{f"first{n}": f"[{entry}", f"later{n}": f'",{entry}'})
     if request.search:
-        escaped = request.search.replace("!", "!!").replace("%", "!%").replace("_", "!_")
-        like = f"{LIKE[dialect]} :search ESCAPE '!'"
-        only(f"(summary {like} OR question {like} OR body {like})", search=f"%{escaped}%")
+        has, pattern = _search(request.search, dialect)
+        only(f"(summary {has} OR question {has} OR body {has})", search=pattern)
     return await rows_page(cx, request, where, params, history=history)
 
 
