@@ -39,7 +39,8 @@ def block(tx: Tx, request: Block) -> ItemReply:
     fields |= _blocker(tx, item, request)
     if request.option and fields["wait_kind"] != "person":
         raise invalid("--option offers answers to a person", "add --on human")
-    note = "\n\n".join(filter(None, (fields["question"], request.note))) or None
+    asked = request.summary if fields["wait_kind"] == "person" else None
+    note = "\n\n".join(filter(None, (asked, request.note))) or None
     # What follows `external:` is users' text, which a detail may not hold.
     on = "external" if fields["wait_kind"] == "external" else fields["blocked_on"]
     move(tx, item, "blocked", "blocked", fields, note, {"on": on})
