@@ -74,7 +74,7 @@ def test_the_secret_is_nowhere_under_the_home(live):
         live.create(body="Other work " * n + ".")
     assert files_with_the_secret() >= {"rigd.db", "rigd.db-wal", "rigd.log.1"}
 
-    said = live.cli("--as", "human", "audit", "redact", first[-8:]).stdout
+    said = live.cli("--as", "human", "audit", "redact", first[-8:], "--delete-copies").stdout
     assert files_with_the_secret() == set()
     assert "rigd.db.format-1.bak" in said and "ValueError" in (home / "rigd.log.1").read_text()
     assert live.human.queue.list(all=True, search=SECRET).items == []

@@ -80,6 +80,9 @@ class Redact(Write):
         doc("A row; or an artifact, a stream or inbox entry, a job or a pool.", positional=True),
     ]
     dry_run: DryRun = False
+    delete_copies: Annotated[
+        bool, doc("Also delete the old copies of the store in the daemon's home.")
+    ] = False
 
     @property
     def patience(self) -> Duration | None:
@@ -87,11 +90,15 @@ class Redact(Write):
 
 
 class Redacted(Struct):
-    """`records` lost text. `also_in` names other rows that keep some of it, as their own."""
+    """`records` lost text. `also_in` names other rows that keep some of it, as their own.
+
+    `old_copies` of the store may hold it still, unless they were deleted: `deleted_files`.
+    """
 
     id: str
     records: list[str]
     also_in: list[str]
+    old_copies: list[str] = []
     deleted_files: list[str] = []
     unreached: str | None = None
 

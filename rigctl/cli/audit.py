@@ -111,6 +111,9 @@ def redact(cli: Cli, fields: dict[str, Any]) -> None:
     if not reply.records:
         lines = [f"{reply.id} has no text left to redact."]
     lines += [f"{deleted} {path}, an old copy of the store." for path in reply.deleted_files]
+    lines += [f"It may still be in {path}, an old copy of the store." for path in reply.old_copies]
+    if reply.old_copies:
+        lines.append("If you do not need old copies, repeat this with --delete-copies.")
     if reply.also_in:
         lines.append(f"The same text or file is also in {', '.join(map(short, reply.also_in))}.")
     cli.report(reply, "\n".join(filter(None, [*lines, reply.unreached])))

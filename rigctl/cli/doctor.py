@@ -94,7 +94,7 @@ def _home(home: Home) -> Iterator[Finding]:
         message = f"it is on {system}, where locks and SQLite are not safe"
         yield Finding("home", "fail", message, "move RIG_HOME to a local disk")
     for copy in sorted(glob(f"{escape(home.database)}.*")):
-        message = f"{copy} is an old copy of the store, which redaction does not reach"
+        message = f"{copy} is an old copy of the store, which keeps even redacted text"
         yield Finding(
             "home", "warn", message, f"once you do not need it: rm -r {shlex.quote(copy)}"
         )

@@ -17,7 +17,7 @@ from rigd.domain.opening import twin_key
 from rigd.domain.rules import rule
 from rigd.model import ids
 from rigd.model.events import MARK, REDACTED, Event
-from rigd.model.evidence import Artifact, Receipt
+from rigd.model.evidence import Artifact, Authority, Receipt
 from rigd.model.intake import Message, Observation
 from rigd.model.item import Item
 from rigd.model.record import NOUNS, Record
@@ -28,6 +28,8 @@ from rigd.store.tx import Fields, Tx
 ROW_FIELDS = ("item", "item_id")  # by which a record of any kind says which row it goes with
 AMONG = "IN (SELECT value FROM each(:ids))"
 LISTED = 20
+# Fields of replies that are worded from free text, with what is left in each.
+WORDED: dict[str, Any] = {"detail": MARK, "description": MARK, "params": {}, "changed": []}
 Key = tuple[type[Record], str]
 
 
@@ -40,7 +42,8 @@ class Plan:
         self.secrets = Secrets()
         self.parts: dict[Key, list[tuple[int, list[str]]]] = {}  # by event
         self.alike: set[str] = set()  # descendants that keep a line of the text
-        chain = _chain(tx, linked(tx, id) if kind is Item else _row_of(tx, self.target))
+        chains = (_chain(tx, item) for item in _rows_of(tx, self.target))
+        chain = list(dict.fromkeys(row for rows in chains for row in rows))
         descendants = _descendants(tx, chain)
         rows = [*chain, *descendants]
         own = [self.target, *_attached(tx, [id])] if kind is Item else [self.target]
@@ -55,7 +58,7 @@ class Plan:
             tests.setdefault((Item, row), self._copied_or_edited)
         for row in descendants:
             tests.setdefault((Item, row), self.secrets.copied_in)
-        for key in _attached(tx, rows):
+        for key in (*_attached(tx, rows), *_authorities(tx, rows)):
             tests.setdefault(key, self._copied_or_edited)
         for key, goes in tests.items():
             self._choose(tx, key, goes)
@@ -90,7 +93,7 @@ def _named(tx: Tx, given: str) -> Key:
     if ids.is_item_id(given) or given.lower().startswith("qitem-"):
         return Item, load(tx, given).id
     for (noun,) in tx.rows("SELECT DISTINCT noun FROM event WHERE subject = :id", id=given.lower()):
-        if NOUNS[noun].free_text:
+        if NOUNS[noun].free_text or noun == Authority.table:  # whose revocation has a note
             return NOUNS[noun], given.lower()
     raise NotFound(
         "not_found",
@@ -99,10 +102,14 @@ def _named(tx: Tx, given: str) -> Key:
     )
 
 
-def _row_of(tx: Tx, key: Key) -> Item | None:
+def _rows_of(tx: Tx, key: Key) -> list[Item]:
+    kind, id = key
+    if kind is Item:
+        return [linked(tx, id)]
+    if kind is Authority:
+        return tx.find(Item, "authority = :id ORDER BY no", id=id)
     record = tx.get(*key)
-    id = next(filter(None, (getattr(record, name, None) for name in ROW_FIELDS)), None)
-    return linked(tx, id) if id else None
+    return [linked(tx, row) for name in ROW_FIELDS if (row := getattr(record, name, None))]
 
 
 def _chain(tx: Tx, item: Item | None) -> list[str]:
@@ -132,6 +139,11 @@ def _attached(tx: Tx, rows: list[str]) -> Iterator[Key]:
             if kind.chained and kind.free_text and field in kind.__struct_fields__:
                 sql = f"SELECT id FROM {kind.table} WHERE {field} {AMONG} ORDER BY id"
                 yield from ((kind, id) for (id,) in tx.rows(sql, ids=rows))
+
+
+def _authorities(tx: Tx, rows: list[str]) -> list[Key]:
+    sql = f"SELECT DISTINCT authority FROM item WHERE id {AMONG} AND authority IS NOT NULL"
+    return [(Authority, id) for (id,) in sorted(tx.rows(sql, ids=rows))]
 
 
 def _artifacts(tx: Tx, own: list[Key], rows: list[str]) -> list[Artifact]:
@@ -223,7 +235,9 @@ def _blank_replies(tx: Tx, records: list[str], secrets: Secrets) -> None:
             return value
         for name, part in value.items():
             text = part if isinstance(part, str) else json.encode(part).decode()
-            if name not in fields:
+            if name in WORDED:
+                value[name] = part and WORDED[name]
+            elif name not in fields:
                 value[name] = blanked(part)
             elif value.get("id", records[0]) in erased and (
                 secrets.copied_in(text) or secrets.copied_in(json.encode(part).decode())
@@ -234,6 +248,7 @@ def _blank_replies(tx: Tx, records: list[str], secrets: Secrets) -> None:
     for start in range(0, len(records), 50):
         some = records[start : start + 50]
         patterns = {f"id{n}": f"%{id}%" for n, id in enumerate(some)}
+        patterns["entries"] = '%"changed":["%'  # a pool's reply names these by their own ids
         naming = " OR ".join(f"body LIKE :{name}" for name in patterns)
         sql = f"SELECT id, seat FROM reply WHERE subject {AMONG} OR {naming}"
         for id, seat in tx.rows(sql, ids=some, **patterns):

@@ -1,7 +1,6 @@
 """`audit rebuild` and `audit redact`."""
 
 import asyncio
-import os
 from functools import partial
 
 from msgspec import json
@@ -61,12 +60,13 @@ async def _redact(cx: Context, request: Redact) -> Redacted:
     if isinstance(job.outcome, RigError):
         raise job.outcome
     reply = json.decode(job.outcome[1], type=Redacted)
-    reply.deleted_files = scrub.old_copies(home)
+    # One may be the only way to undo a restore or an upgrade, so none goes unasked.
+    copies = scrub.old_copies(home, moved=engine.shared)
+    reply.old_copies, reply.deleted_files = ([], copies) if request.delete_copies else (copies, [])
     reply.unreached = UNREACHED if engine.shared else None
     if not request.dry_run:
         await cx.service.part(Verifiers).stop(reply.records)
-        for path in reply.deleted_files:
-            os.unlink(path)
+        await asyncio.to_thread(scrub.delete, reply.deleted_files)
         if not engine.shared:
             async with cx.service.part(Audits).turn:  # whose snapshot would hold the old pages
                 await scrub.rewrite_sqlite(cx.store)

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import shutil
 from collections.abc import Iterable
 from glob import escape, glob
 
@@ -47,9 +48,21 @@ async def rewrite_sqlite(store: Store) -> None:
     )
 
 
-def old_copies(home: Home) -> list[str]:
-    """The stores that migrations and restores have set aside."""
-    return sorted(filter(os.path.isfile, glob(f"{escape(home.database)}.*")))
+def old_copies(home: Home, *, moved: bool) -> list[str]:
+    """What migrations and restores set aside; and SQLite's files, if the store has `moved`."""
+    return sorted(glob(escape(home.database) + ("*" if moved else ".*")))
+
+
+def delete(copies: list[str]) -> None:
+    for path in copies:
+        try:
+            if os.path.isdir(path) and not os.path.islink(path):
+                shutil.rmtree(path)
+            else:
+                os.unlink(path)
+        except OSError as error:
+            why = f"the text is redacted, but {path} could not be deleted: {error.strerror}"
+            raise Unavailable("unavailable", why, "delete it yourself, then redact again") from None
 
 
 def blot_logs(home: Home, texts: Iterable[str]) -> None:
