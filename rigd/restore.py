@@ -15,8 +15,10 @@ from rigctl.errors import Invalid, RigError, invalid
 from rigctl.home import Home
 from rigctl.saving import sync
 from rigd.config import Config
-from rigd.domain import tokens
+from rigd.domain import authority, tokens
 from rigd.model.caller import Credentials
+from rigd.model.events import REDACTED
+from rigd.model.evidence import Authority
 from rigd.model.seat import HUMAN
 from rigd.model.token import Token
 from rigd.queries.context import Service
@@ -27,6 +29,7 @@ from rigd.store.inspection import read_only, sound_format
 from rigd.store.tx import Tx
 
 UNTOUCHED = "the store is as it was; try another backup"
+REDACTIONS = f"SELECT subject, digest, detail FROM event WHERE kind = '{REDACTED}' ORDER BY seq"
 
 
 class Restored(Struct):
@@ -35,6 +38,7 @@ class Restored(Struct):
     head: str
     old_store: str | None
     doubtful_tokens: int  # that work again, with no old store to say if they were since revoked
+    unredacted: list[str]  # what was redacted since the backup, and has its text again
 
 
 async def restore(home: Home, config: Config, path: str) -> Restored:
@@ -43,6 +47,8 @@ async def restore(home: Home, config: Config, path: str) -> Restored:
             f"{path} is a SQLite backup, and this home's store is on PostgreSQL",
             "restore it under another RIG_HOME, export from there, and import here",
         )
+    if os.path.exists(home.database) and os.path.samefile(path, home.database):
+        raise invalid(f"{path} is the store itself", "name a file from: rigctl backup")
     home.create()
     with TemporaryDirectory(prefix="rigd.db.restoring-", dir=home.path) as folder:
         stage = Home(folder)
@@ -54,9 +60,9 @@ async def restore(home: Home, config: Config, path: str) -> Restored:
         with process.turn_to_start(home):
             process.stop(home)
             async with sole_daemon(home):
-                doubtful = await _carry_over(home, stage, config)
+                doubts = await _carry_over(home, stage, config)
                 old_store = swap(home, stage)
-    return Restored(verified.events, verified.artifacts, verified.head, old_store, doubtful)
+    return Restored(verified.events, verified.artifacts, verified.head, old_store, *doubts)
 
 
 async def _checked_copy(path: str, stage: Home, config: Config) -> Verified:
@@ -78,29 +84,41 @@ async def _checked_copy(path: str, stage: Home, config: Config) -> Verified:
     return verified
 
 
-async def _carry_over(home: Home, stage: Home, config: Config) -> int:
-    """Going back in time must not revive a revoked token, or give a lost row's id to another.
+async def _carry_over(home: Home, stage: Home, config: Config) -> tuple[int, list[str]]:
+    """Going back in time must not revive what was revoked, or give a lost row's id to another.
 
-    Returns how many working tokens could not be looked up in the old store.
+    Returns how many working tokens could not be looked up in the old store, and the redactions
+    that are undone.
     """
     try:
         with read_only(home.database) as old:
             [(salt, item_no, notice_no)] = old.execute("SELECT salt, item_no, notice_no FROM head")
             revoked = {d for (d,) in old.execute("SELECT digest FROM token WHERE state='revoked'")}
+            ended = [id for (id,) in old.execute("SELECT id FROM authority WHERE state='revoked'")]
+            redactions = old.execute(REDACTIONS).fetchall()
     except (RigError, sqlite3.Error):  # it is lost or corrupt, which may be why it is restored
         salt = None
 
-    def carry(tx: Tx) -> int:
+    def carry(tx: Tx) -> tuple[int, list[str]]:
         active = tx.find(Token, "state = 'active' ORDER BY no")
         if tx.head.salt != salt:
-            return len(active)
+            return len(active), []
         tx.head.item_no = max(tx.head.item_no, item_no)
         tx.head.notice_no = max(tx.head.notice_no, notice_no)
         tx.keep_alive()
         for token in active:
             if token.digest in revoked:
                 tokens.end(tx, token, "revoked")
-        return 0
+        standing = "state = 'active' AND id IN (SELECT value FROM each(:ids)) ORDER BY id"
+        for each in tx.find(Authority, standing, ids=ended):
+            authority.end(tx, each, "revoked")
+        undone = (
+            json.decode(detail)["of"]
+            for subject, digest, detail in redactions
+            if (history := tx.rows("SELECT digest FROM event WHERE subject = :id", id=subject))
+            and (digest,) not in history
+        )
+        return 0, list(dict.fromkeys(undone))
 
     async with own_store(stage, config) as store:
         return await store.writer.write(carry)

@@ -65,6 +65,29 @@ def test_a_restore_keeps_the_old_store_and_revives_no_token_or_id(live, tmp_path
 
 
 @sqlite_only
+def test_a_restore_revives_no_authority_and_names_the_redactions_that_it_undoes(live, tmp_path):
+    live.configure("[runtimes.live]")
+    live.stop()
+    earlier, later, bound = live.create(), live.create(), live.create(runtime_required=True)
+    live.human.queue.bind_runtime(bound, runtime="live")
+    live.human.audit.redact(earlier)
+    live.cli("backup", tmp_path / "backup")
+    live.human.queue.revoke_authority(bound)
+    lost = live.create()
+    for id in (later, lost):
+        live.human.audit.redact(id)
+    assert live.cli("restore", tmp_path / "backup").stderr.endswith(f"again on: {later}\n")
+    assert live.item(bound).state == "denied" and live.human.audit.verify().ok
+
+
+@sqlite_only
+def test_the_store_is_not_its_own_backup(live):
+    pid = live.pid
+    assert "the store itself" in live.cli("restore", live.home.database, code=1).stderr
+    assert live.pid == pid
+
+
+@sqlite_only
 def test_a_corrupt_store_is_restored_over(live, tmp_path):
     live.create(body="Before")
     with_token(live)

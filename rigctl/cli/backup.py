@@ -12,6 +12,7 @@ from rigctl.errors import Conflict, Invalid, invalid
 from rigctl.saving import saved
 
 SQLITE_MAGIC = b"SQLite format 3\0"
+GZIP_MAGIC = b"\x1f\x8b"
 PATIENCE = 3600  # the daemon copies the whole store before it sends any of it
 FILE = click.Argument(["file"], type=click.Path(readable=False))
 
@@ -57,9 +58,13 @@ def restore(cli: Cli, file: str) -> None:
         cli.report(done, f"Checked and restored {file}: {counts}.{kept}")
         if done["doubtful_tokens"]:
             warn("Tokens that were revoked after this backup work again: see rigctl token list")
-    elif b"{" in start:
+        if done["unredacted"]:
+            names = ", ".join(done["unredacted"])
+            warn(f"Redacted text is back. Run rigctl audit redact again on: {names}")
+    elif b"{" in start and not start.startswith(GZIP_MAGIC):
         from rigctl.cli.transfer import import_from
 
         import_from(cli, file)
     else:
-        raise Invalid("bad_backup", f"{file} is not a backup or an export", "nothing was changed")
+        hint = "nothing was changed; if it is compressed, unpack it first"
+        raise Invalid("bad_backup", f"{file} is not a backup or an export", hint)

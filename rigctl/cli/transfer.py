@@ -111,7 +111,7 @@ def _readable(name: str) -> Iterator[None]:
     except OSError as error:
         raise invalid(f"cannot read {name}: {error.strerror}") from None
     except UnicodeDecodeError:
-        hint = "if it is compressed: gzip -dc FILE | rigctl import -"
+        hint = "if it is compressed: gzip -dc FILE | rigctl import -; if a backup: rigctl restore"
         raise Invalid("bad_export", f"{name} is damaged, or is not text", hint) from None
 
 

@@ -142,7 +142,7 @@ def _grant(tx: Tx, request: BindRuntime, runtime: Runtime) -> Authority:
     return authority
 
 
-def _end(tx: Tx, authority: Authority, state: str, note: str | None = None) -> list[str]:
+def end(tx: Tx, authority: Authority, state: str, note: str | None = None) -> list[str]:
     """End an authority and the rows that run under it. Returns their ids."""
     tx.change(authority, state, {"state": state}, note)
     tx.touch(authority, due_at=None)
@@ -160,7 +160,7 @@ def revoke_authority(tx: Tx, request: RevokeAuthority) -> Withdrawn:
         hint = f"to end it: rigctl queue revoke {request.id}"
         raise Conflict("wrong_state", f"{request.id} is not bound to a runtime", hint)
     authority = _load(tx, id)
-    denied = _end(tx, authority, "revoked", request.note) if authority.state == "active" else []
+    denied = end(tx, authority, "revoked", request.note) if authority.state == "active" else []
     return Withdrawn(shown(authority), denied)
 
 
@@ -169,6 +169,6 @@ def expire(tx: Tx, authority: Authority) -> None:
     if authority.state != "active":
         tx.touch(authority, due_at=None)
     elif authority.expires_at is not None and authority.expires_at <= tx.now:
-        _end(tx, authority, "expired")
+        end(tx, authority, "expired")
     else:
         tx.touch(authority, due_at=authority.expires_at)
