@@ -131,10 +131,10 @@ def verdict(tx: Tx, request: Verdict) -> Judged:
     item = load(tx, request.id)
     require_open(item)
     requirement = _judged_requirement(item, request.name)
-    _require_judge(tx, item, str(requirement.verdict))
+    _require_not_holder(tx, item)
     authority.require(tx, item)
     artifact = _reviewed(tx, item, requirement.name, request.digest)
-    _require_not_author(tx, item, artifact)
+    _require_judge(tx, item, artifact, str(requirement.verdict))
     policy, passed = requirements.policy(requirement), request.outcome == "pass"
     receipt = _issue(tx, artifact, "verdict", tx.caller.seat, policy, passed, request.note)
     _record(tx, item, receipt)
@@ -154,14 +154,12 @@ def _judged_requirement(item: Item, name: str | None) -> Requirement:
     raise invalid(f"say which of the verdicts of {item.id} this is", f"add --name {names}")
 
 
-def _require_judge(tx: Tx, item: Item, judge: str) -> None:
+def _require_not_holder(tx: Tx, item: Item) -> None:
     caller = tx.caller
     if caller.kind == "human":  # or a holder could pass its own work by leaving its name out
         require_person(caller, "give a person's verdict")
     if caller.seat == item.holder:
         raise Denied("own_verdict", f"{caller.seat} holds {item.id}, so another seat must judge it")
-    if judge != ANYONE and caller.seat != (judge := tx.roster.heir(judge).id):
-        raise Denied("denied", f"the verdict on {item.id} is for {judge} to give")
 
 
 def _reviewed(tx: Tx, item: Item, name: str, digest: str | None) -> Artifact:
@@ -187,12 +185,9 @@ def _reviewed(tx: Tx, item: Item, name: str, digest: str | None) -> Artifact:
     return artifact
 
 
-def _require_not_author(tx: Tx, item: Item, artifact: Artifact) -> None:
-    """Handing work on does not make its author another seat."""
-    chain = [item.id]
-    while item.predecessor:
-        item = linked(tx, item.predecessor)
-        chain.append(item.id)
-    own = "item IN (SELECT value FROM each(:chain)) AND digest = :digest AND seat = :seat LIMIT 1"
-    if tx.find(Artifact, own, chain=chain, digest=artifact.digest, seat=tx.caller.seat):
-        raise Denied("own_verdict", f"{tx.caller.seat} put this file, so another must judge it")
+def _require_judge(tx: Tx, item: Item, artifact: Artifact, named: str) -> None:
+    seat = tx.caller.seat
+    if seat in reviews.authors(tx, item, artifact):
+        raise Denied("own_verdict", f"{seat} put this file, so another must judge it")
+    if named != ANYONE and seat != (judge := reviews.judge_of(tx, item, artifact, named)):
+        raise Denied("denied", f"the verdict on {item.id} is for {judge} to give")

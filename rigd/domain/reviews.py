@@ -10,17 +10,46 @@ from rigd.store.tx import Tx
 KIND = "verdict"
 
 
-def ask(tx: Tx, item: Item, artifact: Artifact, judge: str) -> None:
+def authors(tx: Tx, item: Item, artifact: Artifact) -> set[str]:
+    """The seats that put these bytes. Handing work on does not make its author another seat."""
+    chain = [item.id]
+    while item.predecessor and (earlier := tx.get(Item, item.predecessor)):
+        chain.append((item := earlier).id)
+    sql = "SELECT seat FROM artifact WHERE item IN (SELECT value FROM each(:ids)) AND digest = :sha"
+    return {seat for (seat,) in tx.rows(sql, ids=chain, sha=artifact.digest)}
+
+
+def judge_of(tx: Tx, item: Item, artifact: Artifact, named: str) -> str:
+    """Who is asked. A judge may have come to hold the work, and then a person stands in."""
+    seats = [named]
+    if named == requirements.ANYONE:
+        seats = [item.source, item.first_source, tx.roster[item.owner].lead or HUMAN]
+    barred = authors(tx, item, artifact) | {item.holder}
+    heirs = (tx.roster.heir(seat) for seat in seats if seat in tx.roster.seats)
+    return next((s.id for s in heirs if s.id not in barred and s.kind != "pool"), HUMAN)
+
+
+def ask(tx: Tx, item: Item, artifact: Artifact, named: str) -> None:
     name, short, digest = artifact.name, item.short, artifact.digest[:12]
-    if judge == requirements.ANYONE:
-        others = (item.source, item.first_source, tx.roster[item.owner].lead)
-        judge = next((seat for seat in others if seat and seat != item.holder), HUMAN)
+    judge = judge_of(tx, item, artifact, named)
     text = (
         f"{item.holder} asks for your verdict on {short} ({clip(item.summary, 80)}). "
         f"Read it: rigctl artifact get {short} --name {name} --digest {digest}. "
         f"Next: rigctl queue verdict {short} pass|fail --name {name} --digest {digest}"
     )
     notices.post(tx, judge, KIND, item.id, text, action=True, rank=item.rank, slot=f"{KIND} {name}")
+
+
+def ask_again(tx: Tx, item: Item) -> None:
+    """For when the seat that was asked has retired."""
+    standings, artifacts = (
+        requirements.standings_now(tx, item),
+        requirements.artifacts_now(tx, item),
+    )
+    for each in requirements.of(item):
+        artifact = requirements.latest(artifacts, each.name)
+        if artifact and each.verdict and standings[each.name].state == "awaiting-verdict":
+            ask(tx, item, artifact, each.verdict)
 
 
 def withdraw(tx: Tx, item: Item, name: str | None = None) -> None:
