@@ -165,6 +165,33 @@ def test_a_stop_ends_it_and_the_callers_retry_runs_it_anew(live, tmp_path):
     assert len(live.dev.artifact.list(id).items) == 1
 
 
+@pytest.mark.parametrize("engine", ["sqlite"], indirect=True)
+def test_it_dies_with_the_daemon_and_the_next_daemon_runs_it_unasked(live, tmp_path):
+    script, started, go = held_until_released(tmp_path)
+    live.configure(verifier(script))
+    live.stop()
+    id = live.claimed(require=["log,verifier=v"])
+    live.read_notices("dev@shop")
+    put(live, id, wait=0)
+    first = until(lambda: started.exists() and started.read_text().split())[0]
+    live.kill()
+    until(lambda: not is_running(first) and not any(Path(live.home.file("checks")).iterdir()))
+    go.touch()
+    assert "log was passed by v" in live.dev.notice.wait(timeout=30).items[0].text
+
+
+def test_a_new_put_ends_the_run_of_the_one_before(rig, tmp_path):
+    script, started, go = held_until_released(tmp_path)
+    id = row_checked_by(rig, script)
+    put(rig, id, b"red", wait=0)
+    first = until(lambda: started.exists() and started.read_text().split())[0]
+    put(rig, id, wait=0)
+    until(lambda: len(started.read_text().split()) == 2)
+    assert not is_running(first)
+    go.touch()
+    assert rig.dev.queue.check(id).met
+
+
 def test_a_redaction_ends_it_and_removes_its_copy(rig, tmp_path):
     script, started, _ = held_until_released(tmp_path)
     id = row_checked_by(rig, script)

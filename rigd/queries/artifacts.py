@@ -14,7 +14,7 @@ from rigctl.api.execution import Standing
 from rigctl.durations import milliseconds
 from rigctl.errors import NotFound, invalid, too_large
 from rigd.domain import ownership, requirements
-from rigd.model.evidence import Artifact, Receipt
+from rigd.model.evidence import Artifact
 from rigd.model.item import Item
 from rigd.queries import contents
 from rigd.queries.context import Context, countdown, cursor_numbers, handler, page
@@ -73,22 +73,11 @@ async def _settle(
             for run in runs:
                 if run.done() and not run.cancelled():
                     run.result()  # raises if it could leave no receipt
-            finished = verifiers.finished
             item = await cx.item(id)
-            attempt = {"id": id, "attempt": item.attempt}
-            artifacts = await cx.store.find(Artifact, requirements.OF_ATTEMPT, **attempt)
-            receipts = await cx.store.find(Receipt, requirements.OF_ATTEMPT, **attempt)
-            if verifiers.finished != finished:
-                continue  # or a run whose receipt was just missed would be started again
-            found = requirements.standings(item, artifacts, receipts, cx.config)
-            found = [each for each in found if only in (None, each.name)]
+            found, started = await verifiers.survey(item, only)
             if item.closed_at is not None:
                 return found
-            for each in found:
-                artifact = requirements.latest(artifacts, each.name)
-                requirement = requirements.named(item, each.name)
-                if each.state == "checking" and artifact and requirement:
-                    runs.add(verifiers.start(artifact, requirement))
+            runs.update(run.task for run in started)
             states = {each.state for each in found}
             hopeless = "checking" not in states and states & {"missing", "failed"}
             if hopeless or not states & awaited or left() <= 0:

@@ -4,29 +4,35 @@ import asyncio
 import logging
 import os
 import shutil
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, NamedTuple
 
+from rigctl.api.execution import Standing
 from rigctl.api.item import Requirement
 from rigctl.durations import spell
-from rigctl.errors import Denied, invalid
+from rigctl.errors import Denied, RigError, Unavailable, invalid
 from rigd.config.evidence import Verifier
 from rigd.domain import evidence, requirements
-from rigd.model.evidence import Artifact
+from rigd.model.evidence import Artifact, Receipt
+from rigd.model.item import Item
 from rigd.queries import contents
 from rigd.queries.context import Service, background
+
+if TYPE_CHECKING:
+    from rigctl.work.commands import Keeper
 
 log = logging.getLogger(__name__)
 
 AT_ONCE = 4
 OUTPUT = 4096  # bytes kept, from the end
 FOLDER = "checks"
+POLL = 0.02  # seconds
 # A verifier often runs an agent's code, so it gets none of the daemon's credentials.
 PASSED_ON = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "TZ", "TMPDIR")
+Task = asyncio.Task[None]
 
 
 def directory_for(name: str, verifier: Verifier, asked: str | None) -> Path | None:
@@ -44,32 +50,8 @@ def directory_for(name: str, verifier: Verifier, asked: str | None) -> Path | No
     return chosen
 
 
-class Tail(asyncio.SubprocessProtocol):
-    """Keeps the end of what a process prints."""
-
-    def __init__(self) -> None:
-        self.output = b""
-        self.exited = asyncio.Event()
-        self.drained = asyncio.Event()
-
-    def pipe_data_received(self, fd: int, data: bytes) -> None:
-        self.output = (self.output + data)[-OUTPUT:]
-
-    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        self.drained.set()
-
-    def process_exited(self) -> None:
-        self.exited.set()
-
-
-async def _within(seconds: float, event: asyncio.Event) -> bool:
-    with suppress(TimeoutError):
-        await asyncio.wait_for(event.wait(), seconds)
-    return event.is_set()
-
-
 async def _execute(
-    verifier: Verifier, artifact: Artifact, file: Path, cwd: Path
+    keeper: "Keeper", verifier: Verifier, artifact: Artifact, file: Path, cwd: Path
 ) -> tuple[bool, str]:
     env = {name: os.environ[name] for name in PASSED_ON if name in os.environ} | verifier.env
     env |= {
@@ -79,34 +61,44 @@ async def _execute(
         "RIG_ATTEMPT": str(artifact.attempt),
     }
     program, *arguments = (str(file) if word == "{artifact}" else word for word in verifier.command)
+    command = os.path.expanduser(program), *arguments
+    keeper.start(command, env, file, verifier.timeout_ms / 1000, None, cwd=cwd, merged=True)
+    while (ended := keeper.wait(0)) is None:
+        await asyncio.sleep(POLL)
+    if ended.fault:
+        return False, f"could not run {program} in {cwd}: {ended.fault}"
+    said = ended.stdout[-OUTPUT:].decode(errors="replace").replace("\0", "").strip()
+    if ended.stopped_by == "timeout":
+        return False, f"{said}\ntimed out after {spell(verifier.timeout_ms)}".lstrip()
+    if ended.stopped_by:  # as when a service manager stops everything at once
+        raise Unavailable("interrupted", "the verifier was stopped", "rigctl queue check ID")
+    return (False, f"{said}\nexit code {ended.code}".lstrip()) if ended.code else (True, said)
+
+
+@asynccontextmanager
+async def _keeper(within: Path) -> AsyncIterator["Keeper"]:
+    """It ends what it runs, and removes its folder, after the block or when the daemon dies."""
+    from rigctl.work.commands import Keeper
+
+    within.mkdir(exist_ok=True)
+    keeper = Keeper(within)
     try:
-        with file.open("rb") as stdin:
-            process, tail = await asyncio.get_running_loop().subprocess_exec(
-                Tail,
-                os.path.expanduser(program),
-                *arguments,
-                stdin=stdin,
-                stderr=asyncio.subprocess.STDOUT,
-                cwd=cwd,
-                env=env,
-                start_new_session=True,
-            )
-    except OSError as error:
-        return False, f"could not run {program} in {cwd}: {error.strerror}"
-    try:
-        in_time = await _within(verifier.timeout_ms / 1000, tail.exited)
+        yield keeper
     finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.get_pid(), signal.SIGKILL)  # and whatever it has left running
-        await _within(1, tail.drained)
-        await _within(1, tail.exited)
-        process.close()
-    said = tail.output.decode(errors="replace").replace("\0", "").strip()
-    code = process.get_returncode()
-    if in_time and code == 0:
-        return True, said
-    ending = f"exit code {code}" if in_time else f"timed out after {spell(verifier.timeout_ms)}"
-    return False, f"{said}\n{ending}".lstrip()
+        await asyncio.to_thread(keeper.close)
+
+
+async def _cancel(tasks: list[Task]) -> None:
+    for task in tasks:
+        if not task.cancelling():  # a second time would cut its clearing up short
+            task.cancel()
+    if tasks:
+        await asyncio.wait(tasks)
+
+
+class Run(NamedTuple):
+    artifact: Artifact
+    task: Task
 
 
 class Verifiers:
@@ -116,24 +108,47 @@ class Verifiers:
         self._service = service
         self._folder = Path(service.home.file(FOLDER))
         self._room = asyncio.Semaphore(AT_ONCE)
-        self._runs: dict[str, asyncio.Task[None]] = {}
+        self._runs: dict[str, Run] = {}  # by artifact
         self._attended: list[str] = []
-        self.finished = 0  # how many runs have
+        self._finished = 0  # how many runs have
         service.on_stop.push_async_callback(lambda: self.stop(list(self._runs)))
 
-    def start(self, artifact: Artifact, requirement: Requirement) -> asyncio.Task[None]:
+    async def survey(self, item: Item, only: str | None = None) -> tuple[list[Standing], list[Run]]:
+        """Where a row's requirements stand, and the runs that they await, started if need be."""
+        store, attempt = self._service.store, {"id": item.id, "attempt": item.attempt}
+        finished = None
+        while finished != self._finished:  # or a run whose receipt was just missed would restart
+            finished = self._finished
+            artifacts = await store.find(Artifact, requirements.OF_ATTEMPT, **attempt)
+            receipts = await store.find(Receipt, requirements.OF_ATTEMPT, **attempt)
+        found = requirements.standings(item, artifacts, receipts, self._service.config)
+        found, runs = [each for each in found if only in (None, each.name)], []
+        for each in found:
+            artifact = requirements.latest(artifacts, each.name)
+            requirement = requirements.named(item, each.name)
+            if each.state == "checking" and artifact and requirement and item.closed_at is None:
+                runs.append(self._start(artifact, requirement))
+        return found, runs
+
+    def _start(self, artifact: Artifact, requirement: Requirement) -> Run:
         if artifact.id not in self._runs:
             name = str(requirement.verifier)
             verifier = requirements.verifier_named(self._service.config, name)
             directory_for(name, verifier, artifact.directory)
-            task = asyncio.create_task(self._run(artifact, requirement, verifier))
+            replaced = [
+                run.task
+                for run in self._runs.values()
+                if (run.artifact.item, run.artifact.name) == (artifact.item, artifact.name)
+                and run.artifact.no < artifact.no
+            ]
+            task = asyncio.create_task(self._run(artifact, requirement, verifier, replaced))
             task.add_done_callback(partial(self._finish, artifact))
-            self._runs[artifact.id] = task
+            self._runs[artifact.id] = Run(artifact, task)
         return self._runs[artifact.id]
 
-    def _finish(self, artifact: Artifact, task: asyncio.Task[None]) -> None:
+    def _finish(self, artifact: Artifact, task: Task) -> None:
         del self._runs[artifact.id]
-        self.finished += 1
+        self._finished += 1
         if not task.cancelled() and (error := task.exception()):
             log.warning("%s could not be checked: %s", artifact.id, error)
         self._service.store.hub.publish([requirements.topic(artifact.item)])
@@ -149,22 +164,20 @@ class Verifiers:
 
     async def stop(self, artifact_ids: list[str]) -> None:
         """End these artifacts' runs with no receipt, and remove their files."""
-        tasks = [self._runs[id] for id in artifact_ids if id in self._runs]
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await _cancel([self._runs[id].task for id in artifact_ids if id in self._runs])
 
-    async def _run(self, artifact: Artifact, requirement: Requirement, verifier: Verifier) -> None:
+    async def _run(
+        self, artifact: Artifact, requirement: Requirement, verifier: Verifier, replaced: list[Task]
+    ) -> None:
+        await _cancel(replaced)  # they can count for nothing, and may be using the same directory
         store = self._service.store
-        async with self._room:
-            self._folder.mkdir(exist_ok=True)
-            with TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True) as scratch:
-                file = Path(scratch, artifact.name)
-                with file.open("wb") as copy:
-                    async for piece in await contents.pieces(store, artifact.digest):
-                        copy.write(piece)
-                cwd = directory_for(str(requirement.verifier), verifier, artifact.directory)
-                passed, output = await _execute(verifier, artifact, file, cwd or file.parent)
+        async with self._room, _keeper(self._folder) as keeper:
+            file = keeper.folder / artifact.name
+            with file.open("wb") as copy:
+                async for piece in await contents.pieces(store, artifact.digest):
+                    copy.write(piece)
+            cwd = directory_for(str(requirement.verifier), verifier, artifact.directory)
+            passed, output = await _execute(keeper, verifier, artifact, file, cwd or file.parent)
         policy = requirements.policy(requirement, verifier)
         tell = artifact.item not in self._attended
         await store.writer.write(
@@ -173,6 +186,12 @@ class Verifiers:
 
 
 @background
-async def clear_leftovers(service: Service) -> None:
-    """A daemon that was killed leaves behind the files that it was checking."""
-    shutil.rmtree(service.home.file(FOLDER), ignore_errors=True)
+async def resume_checks(service: Service) -> None:
+    """A holder may be waiting to hear of a run that the last daemon did not finish."""
+    shutil.rmtree(service.home.file(FOLDER), ignore_errors=True)  # as a power cut leaves it
+    if not service.config.verifiers or service.store.engine.shared:
+        return  # there, another daemon may be running it, on the machine that has its directory
+    held = "holder IS NOT NULL AND closed_at IS NULL AND requires IS NOT NULL"
+    for item in await service.store.find(Item, held):
+        with suppress(RigError):  # `queue check` will say why
+            await service.part(Verifiers).survey(item)
