@@ -173,5 +173,6 @@ def test_a_revocation_ends_a_wait_on_another_daemon(rig, engine, tmp_path):
 def test_the_guide_works(fresh, tmp_path):
     with serving(print) as url:
         port = url.rpartition(":")[2]
+    fresh.configure("[runtimes.already-here]")
     env = {"HOST": "localhost", "ADDRESS": "127.0.0.1", "PORT": port}
     assert "token_revoked" in run_page(fresh, "docs/remote.md", tmp_path, env)
