@@ -72,12 +72,15 @@ def bind(sql: str, params: Params) -> tuple[str, Params]:
 
 
 @lru_cache(maxsize=1024)
-def statement(verb: str, table: str, columns: tuple[str, ...]) -> str:
+def statement(verb: str, table: str, columns: tuple[str, ...], rows: int = 1) -> str:
+    """OR FAIL spares SQLite a journal for each statement. A failure rolls back the whole batch."""
     if verb == "delete":
         return f"DELETE FROM {table} WHERE id = ?"
     if verb == "update":
-        return f"UPDATE {table} SET {', '.join(f'{c} = ?' for c in columns[:-1])} WHERE id = ?"
-    sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+        fields = ", ".join(f"{column} = ?" for column in columns[:-1])
+        return f"UPDATE OR FAIL {table} SET {fields} WHERE id = ?"
+    values = ", ".join([f"({', '.join('?' * len(columns))})"] * rows)
+    sql = f"INSERT OR FAIL INTO {table} ({', '.join(columns)}) VALUES {values}"
     if verb == "upsert":
         fresh = ", ".join(f"{c} = excluded.{c}" for c in columns if c != "id")
         sql += f" ON CONFLICT (id) DO UPDATE SET {fresh}"

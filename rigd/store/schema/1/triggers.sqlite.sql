@@ -11,4 +11,4 @@ BEGIN SELECT RAISE(ABORT, 'history is append-only'); END;
 
 CREATE TRIGGER closed_rows_stay_closed BEFORE UPDATE OF state ON item
 WHEN OLD.closed_at IS NOT NULL AND NEW.state <> OLD.state
-BEGIN SELECT RAISE(ABORT, 'a closed row stays closed'); END;
+BEGIN SELECT RAISE(FAIL, 'a closed row stays closed'); END;
