@@ -4,7 +4,7 @@ from rigctl.api import seat as api
 from rigctl.api.base import Page
 from rigctl.api.seat import AddSeats, Retired, RetireSeat, SeatApi
 from rigctl.errors import Conflict, Denied, invalid
-from rigd.domain import control, mailbox, notices, tokens, waits
+from rigd.domain import control, mailbox, notices, reviews, tokens, waits
 from rigd.domain.identity import require_person
 from rigd.domain.lifecycle import linked, mark
 from rigd.domain.rules import rule
@@ -98,7 +98,9 @@ def _forward_notices(tx: Tx, seat: Seat, heir: Seat) -> None:
         if notice.kind == "displaced":
             continue
         kind, subject, text = notice.kind, notice.subject, notice.text
-        if notice.action and subject.startswith("qitem-"):
+        if kind == reviews.KIND:  # the heir may be the row's holder
+            reviews.ask_again(tx, linked(tx, subject))
+        elif notice.action and subject.startswith("qitem-"):
             notices.ask(tx, heir.id, kind, linked(tx, subject), text)
         else:
             notices.post(tx, heir.id, kind, subject, text, action=bool(notice.action))
