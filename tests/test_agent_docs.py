@@ -10,7 +10,7 @@ from tests.support import docs
 
 def test_the_five_minute_guide_ends_with_the_person_hearing_the_outcome(fresh, tmp_path):
     printed = docs.run_page(fresh, "docs/agents.md", tmp_path)
-    assert "decided: shop 1.2.0. Continue: Add the flag" in printed
+    assert "decided: shop 1.2.0 (asked: Print 1.2.0, or shop 1.2.0?). Continue: Add" in printed
     assert printed.splitlines()[-1].endswith("ended done: Works")
 
 

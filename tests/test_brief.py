@@ -32,6 +32,21 @@ def test_the_next_step_follows_the_state_of_the_work(rig):
     assert next_step(rig.client("dev@shop", "after")).endswith(f"claim {id[-8:]} --takeover")
 
 
+def test_a_restarted_agent_is_led_to_the_question_that_its_last_worker_asked(rig):
+    before, after = rig.client("dev@shop", "before"), rig.client("dev@shop", "after")
+    id = before.queue.claim(rig.create()).item.id
+    before.queue.block(id, on="human", summary="Ship it?", evidence_ref="PR 7")
+    assert before.notice.brief().text.endswith("Next: rigctl wait")
+    assert after.notice.brief().text.endswith(f"claim {id[-8:]} --takeover")
+    after.queue.claim(id, takeover=True)
+    rig.human.queue.resolve(id, decision="Yes")
+    assert [notice.kind for notice in after.notice.wait(timeout=0).items] == ["resolved"]
+
+
+def test_the_first_brief_of_all_says_to_add_seats(fresh):
+    assert "Next: rigctl seat add" in fresh.cli("brief").stdout
+
+
 def test_a_persons_brief_keeps_a_question_until_it_is_answered(rig):
     id = rig.claimed()
     rig.dev.queue.block(id, on="human", summary="Ship on Friday?", evidence_ref="PR 7")

@@ -49,6 +49,7 @@ OTHERS = {
 DESCRIPTIONS = {
     "wait": "Wait for new notices (50s unless told, 9m at most). No items means none came.",
     "update": "Add a note to any row; its owner is told.",
+    "handoff": "Close your row and open the next for another seat, whose claim shows your note.",
     "block": "Park your row until it wakes. To ask a person, give on=human, summary and "
     "evidence_ref. An external wait needs wake_after.",
     "put_artifact": "Put text on a row as evidence, and run the checks that its name requires.",

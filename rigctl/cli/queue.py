@@ -92,8 +92,10 @@ def show_claimed(reply: Claimed) -> None:
             ("data", _json(_data_beyond_body(item))),
             ("requires (rigctl artifact put)", "; ".join(map(str, item.requires))),
             ("last error", item.error),
+            ("asked", item.decision and item.question),
             ("decision", item.decision),
             ("continue", item.continuation),
+            ("earlier attempts", item.attempt > 1 and f"rigctl queue transitions {short(item.id)}"),
         ):
             if value:
                 say(f"{name}: {value}")
@@ -132,7 +134,8 @@ def show_item(reply: Shown) -> None:
             ("evidence", item.evidence_ref),
             ("requires", "\n".join(map(str, item.requires)) or None),
             ("runtime", item.runtime),
-            ("options", item.options),
+            ("asked", item.decision and item.question),
+            ("options", None if item.decision else item.options),
             ("decision", item.decision),
             ("continue", item.continuation),
             ("error", item.error),

@@ -117,16 +117,18 @@ def introduction(cx: Context) -> str:
 
 async def _next_step(cx: Context, held: list[Item], ready: int) -> str:
     if cx.caller.kind == "human":
-        return ESCALATIONS
-    working = [item for item in held if item.lane == WORKING]
-    for item in working:
-        if ownership.holds(cx.caller, item, cx.roster[item.destination].kind):
+        return ESCALATIONS if cx.roster.rigs() else "rigctl seat add NAME@RIG, for each agent"
+    others = []
+    for item in held:
+        if not ownership.holds(cx.caller, item, cx.roster[item.destination].kind):
+            others.append(item)
+        elif item.lane == WORKING:
             return f"rigctl queue show {item.short}, then complete, handoff or block it"
     if ready:
         return "rigctl queue claim --next"
     for session in await cx.store.find(AgentSession, "id = :id", id=sessions.id_of(cx.caller)):
         if session.pool:
             return f"rigctl queue claim --next --from {session.pool}"
-    if working:
-        return f"if its worker is gone, rigctl queue claim {working[0].short} --takeover"
+    if others:  # parked ones too, or their wakes would go to a worker that is not there
+        return f"if its worker is gone, rigctl queue claim {others[0].short} --takeover"
     return "rigctl wait"
