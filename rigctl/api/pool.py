@@ -175,12 +175,14 @@ class BudgetAdd(Write):
 
 
 class NoCost(Write):
-    """Say that a run succeeded and reported no cost.
+    """Say that a run ended and reported no cost.
 
-    If the row's pool has a cap, and no dollars were recorded for this attempt, the pool pauses.
+    If the row's pool has a cap, and no dollars were recorded for this attempt, the pool counts it.
+    It pauses if the run succeeded, or is the tenth such in a row.
     """
 
     id: RowId
+    succeeded: Annotated[bool, doc("Whether the run succeeded.")] = True
 
 
 class Budget(Struct):

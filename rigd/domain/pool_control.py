@@ -99,7 +99,8 @@ def resume(tx: Tx, request: Resume) -> PoolReply:
     if pool.paused_by != caller.seat:
         pools.require_manager(tx, pool, "resume")
     if pool.paused_by:
-        tx.change(pool, "resumed", {"paused_by": None, "pause_reason": None})
+        fields = {"paused_by": None, "pause_reason": None, "uncosted_in_a_row": 0}
+        tx.change(pool, "resumed", fields)
     return _reopened(tx, pool)
 
 

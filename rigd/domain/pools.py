@@ -7,7 +7,7 @@ from rigctl import money
 from rigctl.api import pool as api
 from rigctl.api.stop_file import Look
 from rigctl.errors import Denied, NotFound, invalid
-from rigd.domain import notices, pool_ladder
+from rigd.domain import notices, pool_ladder, totals
 from rigd.domain.lifecycle import linked
 from rigd.model.caller import Caller
 from rigd.model.item import READY, Item
@@ -133,8 +133,7 @@ def row_ready(tx: Tx, item: Item) -> None:
 def row_closed(tx: Tx, item: Item) -> None:
     """A pool sends one summary when it drains, not an outcome for each row."""
     pool = terms(tx, item.destination)
-    if item.succeeded:
-        tx.touch(pool, done=pool.done + 1)
+    totals.row_closed(tx, item)
     sources = (pool.sources or "").split()
     if item.first_source not in sources:
         tx.touch(pool, sources=" ".join([*sources, item.first_source]))
@@ -181,8 +180,7 @@ def unacknowledged(tx: Tx, pool: str) -> list[Item]:
 
 def refresh(tx: Tx) -> None:
     """Work out every pool's soft state afresh, as after a rebuild from history."""
-    succeeded = "pooled = 1 AND closure_reason = 'no-follow-on'"
-    sql = f"SELECT destination, count(*) FROM item WHERE {succeeded} GROUP BY destination"
-    done: dict[str, int] = dict(tx.rows(sql))
+    totals.recount_rows(tx)
+    totals.recount_costs(tx)
     for pool in tx.find(Pool, "TRUE"):
-        tx.touch(pool, due_at=tx.now, done=done.get(pool.id, 0))
+        tx.touch(pool, due_at=tx.now)

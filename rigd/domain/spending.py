@@ -5,19 +5,19 @@ from msgspec import json
 from rigctl import money
 from rigctl.api.pool import Budget, BudgetAdd, NoCost, PoolApi, Recorded
 from rigctl.errors import invalid
-from rigd.domain import pool_ladder, pools
+from rigd.domain import ownership, pool_ladder, pools, totals
 from rigd.domain.lifecycle import load
 from rigd.domain.rules import rule
 from rigd.model.caller import DAEMON
 from rigd.model.item import Item
 from rigd.model.pool import Pool, Spend
-from rigd.store.tx import Tx
+from rigd.store.tx import Fields, Tx
 
-LARGEST_TOTAL = 2**62
+IN_A_ROW = 10  # unsuccessful runs of unknown cost that a capped pool puts up with
 COSTED = "SELECT 1 FROM spend WHERE item = :id AND at >= :since AND nanos IS NOT NULL LIMIT 1"
 UNCOSTED = (
-    "the run on {id} succeeded but reported no cost, so the cap cannot be kept. Have the command "
-    "print total_cost_usd or write RIG_USAGE_FILE, or remove the cap; then resume the pool"
+    "{what} no cost, so the cap cannot be kept. Have the command print total_cost_usd or write "
+    "RIG_USAGE_FILE, or remove the cap; then resume the pool"
 )
 
 
@@ -55,7 +55,7 @@ def budget_add(tx: Tx, request: BudgetAdd) -> Recorded:
         raise invalid("name a pool, or a row with --item", "rigctl pool list")
     seat = tx.roster[pool.id if pool else item.destination]  # type: ignore[union-attr]
     pools.require_member(caller, seat, "record the cost of")
-    fields = {
+    fields: Fields = {
         "at": tx.now,
         "rig": seat.rig,
         "pool": pool and pool.id,
@@ -66,13 +66,14 @@ def budget_add(tx: Tx, request: BudgetAdd) -> Recorded:
         "tokens": tokens,
         "mission": item and _mission_of(item),
     }
-    tx.add(Spend, f"spend-{tx.head.seq + 1}", "recorded", fields)
+    id = f"spend-{tx.head.seq + 1}"
+    totals.add_cost(tx, Spend(id, **fields))
+    tx.add(Spend, id, "recorded", fields)
     if pool:
         was_spent_out = pool.spent_out
-        totals = {"spent": pool.spent + (nanos or 0), "tokens": pool.tokens + tokens}
-        if max(totals.values()) > LARGEST_TOTAL:
-            raise invalid(f"that would take the totals of {pool.id} past what can be stored")
-        tx.change(pool, "spent", totals)
+        sums = {"spent": pool.spent + (nanos or 0), "tokens": pool.tokens + tokens}
+        totals.require_storable(*sums.values())
+        tx.change(pool, "spent", sums | ({} if nanos is None else {"uncosted_in_a_row": 0}))
         if pool.spent_out and not was_spent_out:
             pool_ladder.halted(tx, pool)
     return Recorded(money.dollars(nanos or 0), tokens, _budget(pool))
@@ -82,10 +83,24 @@ def budget_add(tx: Tx, request: BudgetAdd) -> Recorded:
 def no_cost(tx: Tx, request: NoCost) -> Recorded:
     item = load(tx, request.id)
     pools.require_member(tx.caller, tx.roster[item.destination], "record the cost of")
+    # A holder whose lease lapsed was counted then.
+    if request.succeeded or not ownership.was_displaced(tx, item):
+        run_ended(tx, item, succeeded=request.succeeded)
+    return Recorded(0, 0, _budget(_pool_of(tx, item)))
+
+
+def run_ended(tx: Tx, item: Item, *, succeeded: bool = False) -> None:
+    """In a capped pool, count a run of unknown cost, and pause if the cap has become a fiction."""
     pool = _pool_of(tx, item)
-    capped = pool and pool.cap is not None and not pool.paused_by
-    if pool and capped and not tx.rows(COSTED, id=item.id, since=item.claimed_at or 0):
-        reason = UNCOSTED.format(id=item.short)
+    if not pool or pool.cap is None or tx.rows(COSTED, id=item.id, since=item.claimed_at or 0):
+        return
+    in_a_row = pool.uncosted_in_a_row + 1
+    fields = {"uncosted": pool.uncosted + 1, "uncosted_in_a_row": in_a_row}
+    tx.change(pool, "uncosted", fields, detail={"row": item.id})
+    if (succeeded or in_a_row >= IN_A_ROW) and not pool.paused_by:
+        what = (
+            f"the run on {item.short} succeeded but" if succeeded else f"{in_a_row} runs in a row"
+        )
+        reason = UNCOSTED.format(what=f"{what} reported")
         tx.change(pool, "paused", {"paused_by": DAEMON.seat, "pause_reason": reason})
         pool_ladder.halted(tx, pool)
-    return Recorded(0, 0, _budget(pool))

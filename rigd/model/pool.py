@@ -2,13 +2,15 @@
 
 from rigd.model.record import Record
 
+COUNTS = ("done", "failed", "canceled", "passed_on", "unacknowledged")
+
 
 class Pool(Record):
     """Its id is its seat's name. Money is in billionths of a dollar."""
 
     table = "pool"
     free_text = frozenset({"prompt", "stop_file", "pause_reason"})
-    soft = frozenset({"due_at", "done", "stopped", "sources"})
+    soft = frozenset({"due_at", "stopped", "sources", *COUNTS})
 
     owner: str = ""  # who made it
     first_terms: str = ""  # a digest of the terms that it was made with
@@ -17,13 +19,19 @@ class Pool(Record):
     cap: int | None = None
     spent: int = 0
     tokens: int = 0
+    uncosted: int = 0  # runs that ended with no cost reported, while it had a cap
+    uncosted_in_a_row: int = 0
     paused_by: str | None = None
 
     rung: int = 0  # how far up the ladder it is
     rung_at: int | None = None
 
     due_at: int | None = None
-    done: int = 0  # rows that succeeded; counted here, as they are nearly all of its history
+    done: int = 0  # this and the next four count its closed rows, but for those requeued
+    failed: int = 0
+    canceled: int = 0
+    passed_on: int = 0
+    unacknowledged: int = 0
     stopped: int = 0  # the last claimer to look saw the stop file
     sources: str | None = None  # seats whose rows have closed since the last summary
 
@@ -58,3 +66,19 @@ class Spend(Record):
 
     def worth_caching(self) -> bool:
         return False
+
+
+class SpendTotal(Record):
+    """The sum of the reports that share a rig, a pool, a seat and a mission."""
+
+    table = "spend_total"
+    chained = False
+
+    rig: str = ""
+    pool: str | None = None
+    seat: str = ""
+    mission: str | None = None
+    nanos: int = 0
+    tokens: int = 0
+    items: int = 0
+    last_at: int = 0

@@ -6,7 +6,10 @@ from rigctl.errors import Invalid, TooLarge, too_large
 from rigd.store.engine import Params, Row
 
 # All that a custom view can read. Whatever is not named here is out of its reach.
-RELATIONS = ("items", "transitions", "seats", "watchdogs", "stream", "mail", "pools", "costs")
+RELATIONS = (
+    *("items", "transitions", "seats", "watchdogs", "stream", "mail"),
+    *("pools", "costs", "cost_totals"),
+)
 
 SECONDS = 2
 RESULT_BYTES = 8 << 20

@@ -9,11 +9,17 @@ CREATE TABLE pool (
     cap INTEGER,
     spent INTEGER NOT NULL DEFAULT 0,
     tokens INTEGER NOT NULL DEFAULT 0,
+    uncosted INTEGER NOT NULL DEFAULT 0,
+    uncosted_in_a_row INTEGER NOT NULL DEFAULT 0,
     paused_by TEXT,
     rung INTEGER NOT NULL DEFAULT 0,
     rung_at INTEGER,
     due_at INTEGER,
     done INTEGER NOT NULL DEFAULT 0,
+    failed INTEGER NOT NULL DEFAULT 0,
+    canceled INTEGER NOT NULL DEFAULT 0,
+    passed_on INTEGER NOT NULL DEFAULT 0,
+    unacknowledged INTEGER NOT NULL DEFAULT 0,
     stopped INTEGER NOT NULL DEFAULT 0,
     sources TEXT,
     pause_reason TEXT,
@@ -39,12 +45,24 @@ CREATE TABLE spend (
 );
 CREATE INDEX spend_by_item ON spend (item) WHERE item IS NOT NULL;
 
+CREATE TABLE spend_total (
+    id TEXT PRIMARY KEY,
+    rig TEXT NOT NULL DEFAULT '',
+    pool TEXT,
+    seat TEXT NOT NULL DEFAULT '',
+    mission TEXT,
+    nanos INTEGER NOT NULL DEFAULT 0,
+    tokens INTEGER NOT NULL DEFAULT 0,
+    items INTEGER NOT NULL DEFAULT 0,
+    last_at INTEGER NOT NULL DEFAULT 0
+);
+
 -- Relations for views.
 
 CREATE VIEW pools AS
 SELECT
     pool.id AS name, seat.rig, owner, lease, max_attempts,
-    cap AS max_nano_usd, spent AS spent_nano_usd, tokens,
+    cap AS max_nano_usd, spent AS spent_nano_usd, tokens, uncosted,
     CASE
         WHEN paused_by = 'rigd' THEN 'no-cost'
         WHEN paused_by IS NOT NULL THEN 'paused'
@@ -58,3 +76,7 @@ JOIN seat ON seat.id = pool.id;
 CREATE VIEW costs AS
 SELECT at, rig, pool, seat, worker, item AS item_id, mission, nanos AS nano_usd, tokens
 FROM spend;
+
+CREATE VIEW cost_totals AS
+SELECT rig, pool, seat, mission, nanos AS nano_usd, tokens, items, last_at
+FROM spend_total;
