@@ -23,7 +23,9 @@ ENDINGS = {
 def caller_in(tx: Tx, credentials: Credentials, rig: str | None) -> Caller:
     """The caller of a write. A token is checked here, under the write lock."""
     if credentials.token is None:
-        return identify(credentials, tx.roster, rig)
+        if (caller := tx.scratch.get((credentials, rig))) is None:
+            caller = tx.scratch[credentials, rig] = identify(credentials, tx.roster, rig)
+        return caller
     token = tx.get(Token, credentials.token.id)
     parent = tx.get(Item, token.parent) if token and token.parent else None
     return bearer(check_token(credentials.token, token, parent, tx.now), credentials, tx.roster)

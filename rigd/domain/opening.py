@@ -1,6 +1,7 @@
 """Opening rows: new work, and the successors of work that is passed on."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from zlib import crc32
 
 from msgspec import json
@@ -33,7 +34,12 @@ INHERITED = (
 
 
 def summary_from(body: str) -> str:
-    return clip(body.lstrip()[: SUMMARY_LENGTH * 4].splitlines()[0], SUMMARY_LENGTH)
+    return _first_line(body.lstrip()[: SUMMARY_LENGTH * 4])
+
+
+@lru_cache(maxsize=256)  # a create asks three times
+def _first_line(text: str) -> str:
+    return clip(text.splitlines()[0], SUMMARY_LENGTH)
 
 
 def twin_key(source: str, destination: str, summary: str) -> int:

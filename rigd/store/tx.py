@@ -54,7 +54,9 @@ class Tx:
         self.size = size  # how many jobs share the batch
         self.caller: Caller = DAEMON
         self.forced = False  # the current job overrides ownership
-        self.scratch: dict[Any, Any] = {}  # for rules' shortcuts; emptied when a job is undone
+        self.scratch: dict[
+            Any, Any
+        ] = {}  # rules' shortcuts; emptied by an undo, or a change of seats
         self.topics: set[str] = set()
         self.found: dict[Lookup, dict[Any, Row | None]] = {}
         self._session = session
@@ -68,12 +70,11 @@ class Tx:
         self._appended: list[Append] = []
         self._savepoint = False
         self.subject = ""  # of its first event
+        self.roster = self._read_roster()  # seats are read from here, never by `get` or `find`
 
     # Reading
 
-    @property
-    def roster(self) -> Roster:
-        """Seats are read from here, never by `get` or `find`."""
+    def _read_roster(self) -> Roster:
         if self._cache.roster.seq != self.head.roster_seq:
             rows = self.rows(f"SELECT {Seat.columns()} FROM seat")
             self._cache.roster = Roster((Seat(*row) for row in rows), self.head.roster_seq)
@@ -203,10 +204,9 @@ class Tx:
         self._used.append(record)
         self.subject = self.subject or record.id
         if isinstance(record, Seat):
-            self._cache.roster.seats[record.id] = record
-            if self._cache.roster.seq == head.roster_seq:
-                self._cache.roster.seq = head.seq
-            head.roster_seq = head.seq
+            self.roster.seats[record.id] = record
+            self.roster.seq = head.roster_seq = head.seq
+            self.scratch.clear()
 
     # Changing soft state, with no event
 
@@ -241,6 +241,7 @@ class Tx:
         self._flush()
         self._records.clear()
         self._cache.roster = Roster((), -1)
+        self.roster = self._read_roster()
         self._cache.recent.clear()
         self.found.clear()
         self.scratch.clear()
@@ -281,11 +282,12 @@ class Tx:
     def _keep(self) -> None:
         if self._changes or self._appended or self._savepoint:
             self._dirty = True
-            self._pending.merge(self._changes)
-            self._pending.append(self._appended)
+            self._pending.changes += self._changes
+            self._pending.appends += self._appended
             self._changes, self._appended = [], []
 
     def _undo(self, head: Head) -> None:
+        self.head = head
         if self.changed:
             saved, self._savepoint = self._savepoint, False
             self._changes, self._appended = [], []
@@ -293,7 +295,6 @@ class Tx:
                 self._session.rows("ROLLBACK TO SAVEPOINT job", {})
                 self._session.rows("RELEASE SAVEPOINT job", {})
             self.forget()  # records were changed in place
-        self.head = head
 
     def _flush(self, *, savepoint: bool = False) -> None:
         if not self._savepoint:
@@ -305,8 +306,8 @@ class Tx:
         self._write()
 
     def _write(self) -> None:
-        if writes := self._pending.take():
-            self._session.write(writes)
+        if self._pending.changes or self._pending.appends:
+            self._session.write(self._pending.take())
 
     def keep_alive(self) -> None:
         """Commit even if nothing changed, to store the head's times."""
@@ -323,5 +324,5 @@ class Tx:
             return None
         self.head.commits += 1
         self.head.alive_at = self.now
-        self._pending.merge([("update", "head", "head", structs.asdict(self.head))])
+        self._pending.changes.append(("update", "head", "head", structs.asdict(self.head)))
         return Commit(self._pending.take(), self.topics)
