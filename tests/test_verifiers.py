@@ -192,6 +192,16 @@ def test_a_new_put_ends_the_run_of_the_one_before(rig, tmp_path):
     assert rig.dev.queue.check(id).met
 
 
+@pytest.mark.parametrize("verb", ["unclaim", "cancel"])
+def test_it_ends_with_its_claim(rig, tmp_path, verb):
+    script, started, _ = held_until_released(tmp_path)
+    id = row_checked_by(rig, script)
+    put(rig, id, wait=0)
+    pid = until(lambda: started.exists() and started.read_text().split())[0]
+    getattr(rig.dev.queue, verb)(id)
+    until(lambda: not is_running(pid))
+
+
 def test_a_redaction_ends_it_and_removes_its_copy(rig, tmp_path):
     script, started, _ = held_until_released(tmp_path)
     id = row_checked_by(rig, script)

@@ -37,7 +37,9 @@ def ask(tx: Tx, item: Item, artifact: Artifact, named: str) -> None:
         f"Read it: rigctl artifact get {short} --name {name} --digest {digest}. "
         f"Next: rigctl queue verdict {short} pass|fail --name {name} --digest {digest}"
     )
-    notices.post(tx, judge, KIND, item.id, text, action=True, rank=item.rank, slot=f"{KIND} {name}")
+    rank, slot = item.rank, f"{KIND} {name}"
+    # A person's own write, such as retiring the judge, may be what makes them the one to ask.
+    notices.post(tx, judge, KIND, item.id, text, action=True, rank=rank, slot=slot, even_self=True)
 
 
 def ask_again(tx: Tx, item: Item) -> None:

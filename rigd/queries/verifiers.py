@@ -32,6 +32,10 @@ FOLDER = "checks"
 POLL = 0.02  # seconds
 # A verifier often runs an agent's code, so it gets none of the daemon's credentials.
 PASSED_ON = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "TZ", "TMPDIR")
+WANTED = """
+SELECT 1 FROM artifact JOIN item ON item.id = artifact.item AND item.attempt = artifact.attempt
+WHERE artifact.id = :id AND redacted = 0 AND closed_at IS NULL AND holder IS NOT NULL
+"""
 Task = asyncio.Task[None]
 
 
@@ -142,11 +146,21 @@ class Verifiers:
                 and run.artifact.no < artifact.no
             ]
             task = asyncio.create_task(self._run(artifact, requirement, verifier, replaced))
-            task.add_done_callback(partial(self._finish, artifact))
+            watch = asyncio.create_task(self._stop_once_unwanted(artifact))
+            task.add_done_callback(partial(self._finish, artifact, watch))
             self._runs[artifact.id] = Run(artifact, task)
         return self._runs[artifact.id]
 
-    def _finish(self, artifact: Artifact, task: Task) -> None:
+    async def _stop_once_unwanted(self, artifact: Artifact) -> None:
+        """A run whose attempt is over would hold up others, and disturb the next holder's files."""
+        store = self._service.store
+        with suppress(RigError), store.hub.listen(requirements.topic(artifact.item)) as bell:
+            while await store.rows(WANTED, id=artifact.id):
+                await bell.wait()
+            await self.stop([artifact.id])
+
+    def _finish(self, artifact: Artifact, watch: Task, task: Task) -> None:
+        watch.cancel()
         del self._runs[artifact.id]
         self._finished += 1
         if not task.cancelled() and (error := task.exception()):
