@@ -1,6 +1,7 @@
 """`rigd check`: whether a daemon could start here. It changes nothing, and needs no daemon."""
 
 import os
+import shlex
 import shutil
 import socket
 from collections.abc import Iterator
@@ -62,6 +63,10 @@ def _store(home: Home, settings: Config) -> Iterator[Finding]:
             "only RIG_DATABASE_URL names it, so a daemon started elsewhere uses another store",
             f"set database_url in {home.config}",
         )
+    if url and os.path.exists(home.database):
+        message = f"{home.database} is no longer the store, and keeps even redacted text"
+        fix = f"once you have imported it: rm {shlex.quote(home.database)}*"
+        yield Finding("store", "warn", message, fix)
     if not url and found and not os.access(where, os.W_OK):
         yield Finding("store", "fail", f"you may not write {where}", "correct its owner and mode")
 

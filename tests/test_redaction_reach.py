@@ -31,6 +31,7 @@ def test_an_old_copy_of_the_store_is_named_and_goes_only_when_asked(live, tmp_pa
 def test_the_sqlite_store_that_was_moved_from_is_an_old_copy(rig):
     Path(rig.home.database).write_text(SECRET)
     assert rig.human.audit.redact(rig.create()).old_copies == [rig.home.database]
+    assert "no longer the store" in rig.cli("doctor").stdout
 
 
 @pytest.mark.parametrize("named", ["row", "authority"])
@@ -51,6 +52,13 @@ def test_why_a_pool_was_paused_goes_from_replies(rig):
     rig.lead.pool.add("chores", items=["b"])
     rig.human.audit.redact("chores@shop")
     assert tables_with_the_secret(rig) == [] and rig.dev.pool.pause(**pause).pool.paused
+
+
+def test_a_redacted_pool_still_obeys_its_stop_file(rig, tmp_path):
+    rig.lead.pool.init("chores", items=["a"], prompt=SECRET, stop_file=tmp_path / "STOP")
+    rig.human.audit.redact("chores@shop")
+    (tmp_path / "STOP").touch()
+    assert rig.dev.queue.claim(from_="chores").reason == "paused"
 
 
 def test_a_pool_entrys_own_id_goes_from_replies(rig):

@@ -17,8 +17,8 @@ BEFORE_CUT = re.compile(f"[^…]{{{2 * DISTINCTIVE}}}(?=…)")
 
 
 def is_text(name: str, value: Any) -> bool:
-    """`blocked_on` is users' text only after `external:`. Otherwise a wait depends on it."""
-    if not isinstance(value, str) or value in BLANKS:
+    """Not what the work depends on: a pool's stop file, or `blocked_on` but after `external:`."""
+    if not isinstance(value, str) or value in BLANKS or name == "stop_file":
         return False
     return name != "blocked_on" or value.startswith(EXTERNAL)
 
