@@ -8,7 +8,7 @@ from msgspec import json
 
 from rigctl.api.audit import AuditApi, Redact, Redacted
 from rigctl.errors import NotFound
-from rigd.domain import contents, copies, intake, requirements
+from rigd.domain import contents, copies, intake, requirements, totals
 from rigd.domain.copies import Secrets
 from rigd.domain.histories import events_of
 from rigd.domain.identity import require_person
@@ -20,6 +20,7 @@ from rigd.model.events import MARK, REDACTED, Event
 from rigd.model.evidence import Artifact, Authority, Receipt
 from rigd.model.intake import Message, Observation
 from rigd.model.item import Item
+from rigd.model.pool import Spend
 from rigd.model.record import NOUNS, Record
 from rigd.model.replay import BYTES_GONE
 from rigd.model.seat import Notice
@@ -169,6 +170,8 @@ def redact(tx: Tx, request: Redact) -> Redacted:
         content = contents.with_digest(tx, artifact.digest)
         if content and not contents.is_used(tx, content):
             contents.discard(tx, content, content.chunks)
+    if any(kind is Spend for kind, _ in plan.records):
+        totals.recount_costs(tx)
     _blank_notices(tx, records, plan.secrets)
     _blank_replies(tx, records, plan.secrets)
     return reply
