@@ -16,6 +16,7 @@ from rigd.domain import (
     pools,
     present,
     requirements,
+    totals,
 )
 from rigd.domain.identity import require_controller, require_person
 from rigd.domain.lifecycle import linked, load, mark, move, require_open
@@ -150,6 +151,7 @@ def concerns(tx: Tx, item: Item) -> bool:
 
 def acknowledge_failure(tx: Tx, item: Item) -> None:
     if item.unacked_failure:
+        totals.acknowledging(tx, item)
         mark(tx, item, "acknowledged", {"unacked_failure": 0})
         notices.settle(tx, item)
 
@@ -176,6 +178,7 @@ def requeue(tx: Tx, request: Requeue) -> ItemReply:
     parent = links.live_end(tx, linked(tx, item.parent)) if item.parent else None
     overrides = {"expires_at": None, "not_before": None, "parent": parent and parent.id}
     successor = opening.open_successor(tx, item, to, overrides, request.note)
+    totals.requeuing(tx, item)
     mark(tx, item, "requeued", {"successor": successor.id, "unacked_failure": 0}, request.note)
     notices.settle(tx, item)
     outcomes.follow(tx, item, successor, revives=True)

@@ -1,7 +1,17 @@
 """What happens to a row when its time comes, and what an absence of the daemon forgives."""
 
 from rigctl.durations import spell
-from rigd.domain import claims, closing, ladder, notices, opening, outcomes, ownership, waits
+from rigd.domain import (
+    claims,
+    closing,
+    ladder,
+    notices,
+    opening,
+    outcomes,
+    ownership,
+    spending,
+    waits,
+)
 from rigd.domain.lifecycle import mark, reschedule
 from rigd.domain.rules import on_absence, on_due
 from rigd.model.item import HELD_BACK, WORKING, Item
@@ -44,6 +54,7 @@ def _ring(tx: Tx, item: Item) -> None:
 def lapse(tx: Tx, item: Item) -> None:
     """A pool takes its row back. A named seat keeps it until a controller decides."""
     if tx.roster[item.destination].kind == "pool":
+        spending.run_ended(tx, item)
         holder, fields = item.holder, ownership.displace(tx, item, even_self=True)
         closing.spend_attempt(tx, item, "lapsed", fields | {"error": "its lease lapsed"}, 0)
         if item.closed_at is None:
