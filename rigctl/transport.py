@@ -107,10 +107,14 @@ class Attempts:
         self._pause = min(self._pause * 2, 0.25)
 
     def reply_lost(self) -> Unavailable:
+        remote = self._endpoint.remote
+        hint = "look before you repeat it: rigctl queue list -a"
+        if remote and not remote.secure:  # a TLS listener hangs up on plain HTTP
+            hint += "; if the daemon has a certificate, RIG_URL must start with https://"
         return Unavailable(
             "reply_lost",
             "the daemon went away before it answered, so a write may or may not be stored",
-            "look before you repeat it: rigctl queue list -a",
+            hint,
         )
 
     def _unreachable(self, error: OSError) -> Unavailable:
