@@ -8,6 +8,13 @@ import pytest
 from tests.support.tamper import sound
 from tests.test_redaction import SECRET, on_sqlite, tables_with_the_secret
 
+SHORT = "hunter2"
+
+
+def has_short_secret(rig):
+    tables = "event", "notice", "reply"
+    return any(SHORT in repr(rig.sql(f"SELECT * FROM {table}")) for table in tables)
+
 
 @on_sqlite
 def test_an_old_copy_of_the_store_is_named_and_goes_only_when_asked(live, tmp_path):
@@ -39,9 +46,19 @@ def test_the_note_that_revoked_an_authority_goes(rig, named):
     rig.restart("[runtimes.live]")
     id = rig.create(runtime_required=True)
     authority = rig.human.queue.bind_runtime(id, runtime="live").authority.id
-    rig.human.queue.revoke_authority(id, note=f"It leaked {SECRET}")
+    rig.human.queue.revoke_authority(id, note=SHORT)
     rig.human.audit.redact(id if named == "row" else authority)
-    assert tables_with_the_secret(rig) == []
+    assert not has_short_secret(rig)
+    sound(rig)
+
+
+def test_a_short_observation_goes_from_the_row_that_it_was_a_repeat_of(rig):
+    rig.lead.project.lease_acquire()
+    for body in ("The first", SHORT):
+        seen = rig.qa.stream.emit(body=body).item.id
+        row = rig.lead.project.classify(seen, destination="dev", dedupe_key="same").item.id
+    rig.human.audit.redact(seen)
+    assert not has_short_secret(rig) and rig.item(row).body == "The first"
     sound(rig)
 
 
@@ -59,6 +76,14 @@ def test_a_redacted_pool_still_obeys_its_stop_file(rig, tmp_path):
     rig.human.audit.redact("chores@shop")
     (tmp_path / "STOP").touch()
     assert rig.dev.queue.claim(from_="chores").reason == "paused"
+
+
+def test_a_mission_goes_from_what_was_spent_on_it(rig):
+    id = rig.claimed(mission=SECRET)
+    rig.dev.pool.budget_add(item=id, usd=1)
+    rig.human.audit.redact(id)
+    assert tables_with_the_secret(rig) == [] and SECRET not in repr(rig.view("spend"))
+    sound(rig)
 
 
 def test_a_pool_entrys_own_id_goes_from_replies(rig):

@@ -16,7 +16,7 @@ from rigd.domain.lifecycle import linked, load
 from rigd.domain.opening import twin_key
 from rigd.domain.rules import rule
 from rigd.model import ids
-from rigd.model.events import MARK, REDACTED, Event
+from rigd.model.events import MARK, NOTE, REDACTED, Event
 from rigd.model.evidence import Artifact, Authority, Receipt
 from rigd.model.intake import Message, Observation
 from rigd.model.item import Item
@@ -47,7 +47,10 @@ class Plan:
         chain = list(dict.fromkeys(row for rows in chains for row in rows))
         descendants = _descendants(tx, chain)
         rows = [*chain, *descendants]
-        own = [self.target, *_attached(tx, [id])] if kind is Item else [self.target]
+        own = [self.target]
+        if kind is Item:
+            authority = linked(tx, id).authority
+            own += [*_attached(tx, [id]), *([(Authority, authority)] if authority else [])]
         self.artifacts = _artifacts(tx, own, rows)
         for artifact in self.artifacts:
             receipts = "item = :item AND artifact = :id"
@@ -59,7 +62,7 @@ class Plan:
             tests.setdefault((Item, row), self._copied_or_edited)
         for row in descendants:
             tests.setdefault((Item, row), self.secrets.copied_in)
-        for key in (*_attached(tx, rows), *_authorities(tx, rows)):
+        for key in _attached(tx, rows):
             tests.setdefault(key, self._copied_or_edited)
         for key, goes in tests.items():
             self._choose(tx, key, goes)
@@ -67,11 +70,18 @@ class Plan:
     def _copied_or_edited(self, text: str) -> bool:
         return self.secrets.copied_in(text) or self.secrets.share_a_line_with(text)
 
+    def _quotes_target(self, event: Event) -> bool:
+        """The daemon's own notes quote these two, in text that may be too short to recognise."""
+        kind, id = self.target
+        return kind in (Observation, Authority) and id in event.detail + event.note
+
     def _choose(self, tx: Tx, key: Key, goes: Callable[[str], bool]) -> None:
         """What goes becomes a secret in turn, since a summary or a reply may be cut from it."""
         for event in events_of(tx, *key):
             kept = {name: v for name, v in event.parts().items() if copies.is_text(name, v)}
-            names = []
+            names = [NOTE] if NOTE in kept and self._quotes_target(event) else []
+            for name in names:
+                self.secrets.add(kept.pop(name))
             while going := [name for name, text in kept.items() if goes(text)]:
                 names += going
                 for name in going:
@@ -140,11 +150,6 @@ def _attached(tx: Tx, rows: list[str]) -> Iterator[Key]:
             if kind.chained and kind.free_text and field in kind.__struct_fields__:
                 sql = f"SELECT id FROM {kind.table} WHERE {field} {AMONG} ORDER BY id"
                 yield from ((kind, id) for (id,) in tx.rows(sql, ids=rows))
-
-
-def _authorities(tx: Tx, rows: list[str]) -> list[Key]:
-    sql = f"SELECT DISTINCT authority FROM item WHERE id {AMONG} AND authority IS NOT NULL"
-    return [(Authority, id) for (id,) in sorted(tx.rows(sql, ids=rows))]
 
 
 def _artifacts(tx: Tx, own: list[Key], rows: list[str]) -> list[Artifact]:
