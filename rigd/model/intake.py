@@ -77,6 +77,7 @@ class Classifier(Record):
     ttl: int = 0
     acquired_at: int = 0
     displaced: str = "[]"  # [seat, worker] pairs that lost it
+    resumable: int = 0  # the last of those only let it lapse, and nobody has held it since
     due_at: int | None = None  # when it lapses
 
 

@@ -9,13 +9,14 @@ class Pool(Record):
     """Its id is its seat's name. Money is in billionths of a dollar."""
 
     table = "pool"
-    free_text = frozenset({"prompt", "stop_file", "pause_reason"})
+    free_text = frozenset({"prompt", "stop_file", "pause_reason", "row_options"})
     soft = frozenset({"due_at", "stopped", "sources", *COUNTS})
 
     owner: str = ""  # who made it
     first_terms: str = ""  # a digest of the terms that it was made with
     lease: int = 3_600_000
     max_attempts: int = 3
+    requires: str | None = None  # JSON: the `require` that it was made with
     cap: int | None = None
     spent: int = 0
     tokens: int = 0
@@ -38,6 +39,7 @@ class Pool(Record):
     pause_reason: str | None = None
     stop_file: str | None = None
     prompt: str | None = None
+    row_options: str | None = None  # JSON: the other options for rows that it was made with
 
     @property
     def rig(self) -> str:

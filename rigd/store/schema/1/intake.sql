@@ -43,6 +43,7 @@ CREATE TABLE classifier (
     ttl INTEGER NOT NULL DEFAULT 0,
     acquired_at INTEGER NOT NULL DEFAULT 0,
     displaced TEXT NOT NULL DEFAULT '[]',
+    resumable INTEGER NOT NULL DEFAULT 0,
     due_at INTEGER
 );
 

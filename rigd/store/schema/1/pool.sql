@@ -6,6 +6,7 @@ CREATE TABLE pool (
     first_terms TEXT NOT NULL DEFAULT '',
     lease INTEGER NOT NULL DEFAULT 3600000,
     max_attempts INTEGER NOT NULL DEFAULT 3,
+    requires TEXT,
     cap INTEGER,
     spent INTEGER NOT NULL DEFAULT 0,
     tokens INTEGER NOT NULL DEFAULT 0,
@@ -24,7 +25,8 @@ CREATE TABLE pool (
     sources TEXT,
     pause_reason TEXT,
     stop_file TEXT,
-    prompt TEXT
+    prompt TEXT,
+    row_options TEXT
 );
 
 CREATE INDEX item_by_entry ON item (entry) WHERE entry IS NOT NULL;
