@@ -29,6 +29,7 @@ bench: .venv/.bench
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet 'pip>=25.1'
 	$(BIN)/pip install --quiet --editable .
+	$(BIN)/python -m compileall -q rigd rigctl
 	touch $@
 
 .venv/.dev: .venv/.product

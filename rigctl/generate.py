@@ -12,6 +12,7 @@ from rigctl import __version__
 from rigctl.api import GROUPS, operations
 from rigctl.api.base import AnyOp, fields_of
 from rigctl.api.batch import Batch, BatchReply, ErrorReply, FeedEvent
+from rigctl.api.stream import Observation
 from rigctl.cli.commands import common_options
 from rigctl.cli.tree import ALIASES, root
 
@@ -20,6 +21,10 @@ HEADERS = {
     "Rig-Seat": "The seat that is calling.",
     "Rig-Worker": "Which of the seat's processes is calling.",
     "Idempotency-Key": "A repeat of a write with the same key returns the first reply.",
+}
+FEEDS = {
+    "events": (FeedEvent, "Follow the event log, from now or from the Last-Event-ID header."),
+    "stream": (Observation, "Replay the stream and follow it, or resume from Last-Event-ID."),
 }
 INTRO = """\
 # Reference
@@ -59,7 +64,8 @@ def group_schema(group: str, ops: list[AnyOp]) -> dict[str, Any]:
 def openapi(ops: list[AnyOp]) -> dict[str, Any]:
     types = [t for op in ops for t in (op.request, op.reply)]
     refs, definitions = _components(
-        [*types, Batch, BatchReply, ErrorReply, FeedEvent], "#/components/schemas/{name}"
+        [*types, Batch, BatchReply, ErrorReply, FeedEvent, Observation],
+        "#/components/schemas/{name}",
     )
 
     def content(kind: Any, media: str = JSON) -> dict[str, Any]:
@@ -82,9 +88,9 @@ def openapi(ops: list[AnyOp]) -> dict[str, Any]:
 
     paths = {f"/v1/{o.name}": post(o.name, o.request, o.reply, writes=o.writes) for o in ops}
     paths["/v1/batch"] = post("batch", Batch, BatchReply, writes=True)
-    feed = content(FeedEvent, "text/event-stream")
-    about = "Follow the event log, from now or from the Last-Event-ID header."
-    paths["/v1/events"] = {"get": route("events", about, feed, ["Rig-Seat"])}
+    for name, (entry, about) in FEEDS.items():
+        feed = content(entry, "text/event-stream")
+        paths[f"/v1/{name}"] = {"get": route(name, about, feed, ["Rig-Seat"])}
     return {
         "openapi": "3.1.0",
         "info": {"title": "rigd", "version": __version__},

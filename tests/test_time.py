@@ -45,7 +45,9 @@ def test_the_real_alarm_rings(live):
 
 
 def test_a_clock_that_jumps_reclaims_nothing_and_fires_each_wake_once(rig):
-    leased = [rig.dev.queue.claim(rig.create(), lease="1h").item.id for _ in range(10)]
+    rig.lead.pool.init("chores", items=list(range(9)), lease="1h")
+    leased = [item.id for item in rig.dev.queue.claim(from_="chores", count=9).items]
+    leased.append(rig.dev.queue.claim(rig.create(), lease="1h").item.id)
     parked = rig.claimed()
     rig.dev.queue.block(parked, wake_after="30m")
     rig.lead.watchdog.register(target="qa", message="Look at the board", every="1m")

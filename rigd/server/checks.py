@@ -92,7 +92,8 @@ def _check_for(field: Field) -> Check | None:
             try:
                 values[place] = one(value)
             except RigError as error:
-                error.message = f"entry {place + 1} of {name}: {error.message}"
+                cause = error.message.removeprefix(f"{name}: ")
+                error.message = f"entry {place + 1} of {name}: {cause}"
                 raise
         return values
 

@@ -1,5 +1,6 @@
 """`make bench`: every `bench_*` function of this folder. ARGS picks some by part of their name."""
 
+import compileall
 import os
 import platform
 import sqlite3
@@ -12,6 +13,8 @@ def main(wanted):
     for name in [name for name in os.environ if name.startswith("RIG_")]:
         del os.environ[name]
     os.environ["RIG_DESKTOP"] = "0"
+    for package in ("rigd", "rigctl"):  # as an installer does
+        compileall.compile_dir(Path(__file__).parents[2] / package, quiet=1)
     print(
         f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}, "
         f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}"
