@@ -21,6 +21,7 @@ def prompt_for(item: Item, task: str | None, artifacts: Path) -> str:
         "Settings": json.encode(item.settings).decode() if item.settings else None,
         f"Required, as files in {artifacts}": " ".join(map(str, item.requires)),
         "The last attempt failed": item.error,
+        "A person was asked": item.decision and item.question,
         "A person decided": item.decision,
         "Continue with": item.continuation,
     }
