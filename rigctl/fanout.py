@@ -55,8 +55,10 @@ class Result(Struct):
 def read_manifest(path: str) -> tuple[str | None, list[Child]]:
     """A manifest's scope and children."""
     document, *more = read_values(path, "manifest")
-    if more or isinstance(document, list):
-        document = {"items": [document, *more] if more else document}
+    if more or (isinstance(document, dict) and "ref" in document):  # JSON Lines
+        document = {"items": [document, *more]}
+    elif isinstance(document, list):
+        document = {"items": document}
     try:
         if isinstance(document, dict) and "workflows" in document:
             batch = msgspec.convert(document, Workflows)

@@ -214,6 +214,12 @@ def test_a_manifest_reads_like_a_clean_file(file, saved):
     ]
 
 
+@pytest.mark.parametrize("refs", ["a", "ab"])
+def test_a_manifest_may_be_json_lines_however_few(file, refs):
+    lines = "".join(json.dumps({"ref": ref, "body": "Go"}) + "\n" for ref in refs)
+    assert [child.ref for child in read_manifest(file(lines))[1]] == list(refs)
+
+
 def test_a_misspelt_field_of_a_manifest_is_named_with_its_entry(file):
     items = [{"ref": "a", "body": "Go"}, {"ref": "b", "body": "Go", "afer": ["a"]}]
     with refused("invalid") as caught:
