@@ -3,6 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier, Event
 
+import pytest
+
 from rigctl import RigError
 from tests.support.rig import refused
 
@@ -106,6 +108,27 @@ def test_a_displaced_classifier_that_looks_like_the_new_one_is_told_apart_by_its
     with refused("claim_lost"):
         route(rig, id, attempt=old)
     assert route(rig, id, attempt=new).item
+
+
+@pytest.mark.parametrize("meanwhile", ["nothing", "reclaimed earlier", "held by another"])
+def test_retaking_ones_own_lapsed_lease_needs_no_attempt_unless_it_was_taken_away(rig, meanwhile):
+    id = emit(rig)
+    old = rig.lead.project.lease_acquire(ttl="1m").lease.attempt
+    if meanwhile == "reclaimed earlier":
+        rig.human.project.reclaim_classifier()
+        rig.lead.project.lease_acquire(ttl="1m")
+    rig.advance("2m")
+    if meanwhile == "held by another":
+        rig.qa.project.lease_acquire()
+        rig.qa.project.lease_release()
+    rig.lead.project.lease_acquire()
+    with refused("claim_lost"):
+        route(rig, id, attempt=old)
+    if meanwhile == "nothing":
+        assert route(rig, id).item
+    else:
+        with refused("attempt_required"):
+            route(rig, id)
 
 
 def test_two_classifiers_race_one_is_displaced_and_each_observation_is_classified_once(rig):

@@ -20,7 +20,7 @@ from rigd.domain.rules import on_absence, on_due, rule
 from rigd.model.intake import Classifier
 from rigd.model.roster import Roster
 from rigd.model.times import moment
-from rigd.store.tx import Tx
+from rigd.store.tx import Fields, Tx
 
 REMEMBERED = 50  # displaced holders
 ACQUIRE = "rigctl project lease-acquire"
@@ -96,11 +96,21 @@ def _displace(tx: Tx, lease: Classifier, event: str) -> None:
     if (holder := lease.holder) is None:
         return
     others = [pair for pair in json.decode(lease.displaced) if pair != [holder, lease.worker]]
+    resumable = event == "lapsed" and others == json.decode(lease.displaced)
     displaced = json.encode([*others, [holder, lease.worker]][-REMEMBERED:]).decode()
-    tx.change(lease, event, {"holder": None, "worker": None, "displaced": displaced})
+    fields = {"holder": None, "worker": None, "displaced": displaced, "resumable": int(resumable)}
+    tx.change(lease, event, fields)
     if event == "reclaimed":
         text = f"{tx.caller.seat} took back your classifier lease of {lease.rig}. Stop classifying."
         notices.post(tx, holder, "displaced", lease.id, text, action=False)
+
+
+def _resumed(tx: Tx, lease: Classifier) -> Fields:
+    """A classifier that retakes its own lapsed lease has displaced nobody, so it is not fenced."""
+    pairs = json.decode(lease.displaced)
+    if lease.resumable and pairs[-1] == [tx.caller.seat, tx.caller.worker]:
+        pairs.pop()
+    return {"displaced": json.encode(pairs).decode(), "resumable": 0}
 
 
 @rule(ProjectApi.lease_acquire, per_worker=True)
@@ -112,7 +122,7 @@ def acquire(tx: Tx, request: AcquireLease) -> LeaseReply:
         lease = tx.add(Classifier, lease_id(rig), "acquired", {"rig": rig, "attempt": 1, **mine})
     elif not is_live(lease, tx.now, tx.roster):
         _displace(tx, lease, "lapsed")
-        tx.change(lease, "acquired", {"attempt": lease.attempt + 1, **mine})
+        tx.change(lease, "acquired", {"attempt": lease.attempt + 1, **mine, **_resumed(tx, lease)})
     elif not _is_callers(tx, lease):
         hint = "a person may end it: rigctl project reclaim-classifier"
         raise Conflict("already_claimed", _held_by(tx, lease), hint)
