@@ -9,15 +9,15 @@ from msgspec import json, structs
 from rigctl.api.pool import Add, Added, Init, PoolApi
 from rigctl.api.queue import Create
 from rigctl.errors import Conflict, invalid
-from rigd.domain import opening, pool_control, pools, seats
+from rigd.domain import opening, pool_control, pools, present, seats
 from rigd.domain.rules import rule
 from rigd.model.digests import canonical, digest
 from rigd.model.pool import Pool
-from rigd.store.tx import Tx
+from rigd.store.tx import Fields, Tx
 
 TITLES = ("summary", "title", "task", "name")
 KNOWN = "SELECT entry, data FROM item WHERE entry IN (SELECT value FROM each(:keys))"
-ROW_FIELDS = [name for name in Add.__struct_fields__ if name in Create.__struct_fields__]
+ROW_OPTIONS = ("priority", "tier", "tags", "mission", "settings", "require")
 CHUNK = 2000  # each chunk's query writes out the rows before it, which bounds an import's memory
 CHANGES_LISTED = 100
 
@@ -31,6 +31,10 @@ def init(tx: Tx, request: Init) -> Added:
     created = pool is None
     if pool is None:
         fields = {"owner": tx.caller.seat, "first_terms": digest(terms), **terms}
+        options = _row_options(request)
+        # Requirements are kept apart from free text, which a redaction would erase.
+        fields["requires"] = present.as_json(options.pop("require", None))
+        fields["row_options"] = present.as_json(options or None)
         pool = tx.add(Pool, seat.id, "created", fields)
     elif digest(terms) != pool.first_terms:  # those still pass after a `pool set`
         differing = [name for name, value in terms.items() if getattr(pool, name) != value]
@@ -49,10 +53,16 @@ def add(tx: Tx, request: Add) -> Added:
     return _fill(tx, pools.named(tx, request.name, request.rig), request, created=False)
 
 
+def _row_options(request: Add) -> Fields:
+    return {name: value for name in ROW_OPTIONS if (value := getattr(request, name)) is not None}
+
+
 def _fill(tx: Tx, pool: Pool, request: Add, *, created: bool) -> Added:
     entries = list(_keyed(pool.id, request.items or []))
-    shared = {name: getattr(request, name) for name in ROW_FIELDS}
-    template = Create(destination=pool.id, body="", **shared)
+    first = json.decode(pool.row_options or "{}")
+    first["require"] = json.decode(pool.requires or "null")
+    options = first | _row_options(request)
+    template = Create(destination=pool.id, body="", rig=request.rig, **options)
     changed, skipped = [], 0
     for start in range(0, len(entries), CHUNK):
         chunk = dict(entries[start : start + CHUNK])

@@ -187,3 +187,13 @@ def test_reclaim_takes_back_only_silent_rows_and_fences_their_holders(rig):
     assert (rig.item(dead).state, rig.item(alive).state) == ("pending", "in-progress")
     with refused("claim_lost"):
         rig.client("dev@shop", "dead").queue.complete(dead)
+
+
+def test_rows_added_later_get_the_options_that_the_pool_was_made_with(rig):
+    fill(rig, ["a"], require=["out"], mission="launch", settings={"model": "small"}, tier="fast")
+    rig.dev.pool.add(POOL, items=["b"], tier="deep")
+    rig.human.audit.redact(POOL)
+    rig.dev.pool.add(POOL, items=["c"])
+    a, b, c = rows(rig)
+    assert a.requires and a.requires == b.requires == c.requires
+    assert (b.tags, b.settings, b.tier) == (["mission:launch"], {"model": "small"}, "deep")
