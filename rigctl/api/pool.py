@@ -25,6 +25,14 @@ Entries = Annotated[
     list[Any] | None,
     doc("The entries: objects, strings or numbers.", "json", limit=limits.IMPORT, internal=True),
 ]
+# What gets a pool moving again, by what holds it up.
+REMEDIES = {
+    "unclaimed": "rigctl work {pool} -- COMMAND",
+    "paused": "rigctl pool resume {pool}",
+    "no-cost": "rigctl pool resume {pool}",
+    "budget": "rigctl pool set {pool} --max-usd N",
+    "stop-file": "remove it, then rigctl work {pool} -- COMMAND",
+}
 
 
 class Pool(Struct):
@@ -32,7 +40,8 @@ class Pool(Struct):
 
     A row that was requeued counts as its successor does. `stranded` rows depend on one that did
     not succeed, and `unacknowledged` are the failures that nobody has dealt with. `paused_for` is
-    `paused`, `no-cost`, `budget` or `stop-file`, and `detail` says more.
+    `paused`, `no-cost`, `budget` or `stop-file`, and `detail` says more. `uncosted` runs ended
+    under a cap with no cost reported, so the true spend may be higher than `spent_usd`.
     """
 
     name: str
@@ -53,6 +62,7 @@ class Pool(Struct):
     spent_usd: float
     max_usd: float | None
     tokens: int
+    uncosted: int
     max_retries: int
     lease_seconds: float
     rung: int
@@ -66,7 +76,10 @@ class PoolReply(Struct):
 
 
 class Add(Write):
-    """Add rows to a pool: all of them or none, and only those that it does not have yet."""
+    """Add rows to a pool: all of them or none, and only those that it does not have yet.
+
+    An option for the rows that is left out is as it was when the pool was made.
+    """
 
     name: Name
     items: Entries = None
@@ -183,6 +196,7 @@ class NoCost(Write):
 
     id: RowId
     succeeded: Annotated[bool, doc("Whether the run succeeded.")] = True
+    name: Annotated[str | None, doc("The pool that it ran for; by default, the row's.")] = None
 
 
 class Budget(Struct):

@@ -76,6 +76,8 @@ def progress(pool: Pool) -> str:
     text += "".join(f", {count} {where}" for where, count in rare.items() if count)
     if pool.spent_usd or pool.max_usd is not None:
         text += f"; spent {spend(pool)}"
+    if pool.uncosted:
+        text += f"; runs of unknown cost: {pool.uncosted}"
     return text
 
 

@@ -51,10 +51,14 @@ class Keeper:
         *,
         cwd: Path | None = None,
         merged: bool = False,
+        will: tuple[str, ...] = (),
     ) -> None:
-        """With `merged`, standard error goes to standard output."""
+        """With `merged`, standard error goes to standard output.
+
+        If this process goes before it says `settled`, `will` is run on the command's output.
+        """
         self._command = None
-        job = {"command": command, "env": env, "stdin": str(stdin)}
+        job = {"command": command, "env": env, "stdin": str(stdin), "will": will}
         self._send(job | {"timeout": timeout, "lease": lease, "cwd": cwd, "merged": merged})
 
     def beat(self) -> None:
@@ -62,6 +66,9 @@ class Keeper:
 
     def stop(self) -> None:
         self._send(keeper.STOP)
+
+    def settled(self) -> None:
+        self._send(keeper.SETTLED)
 
     def _send(self, message: object) -> None:
         with suppress(ConnectionError):  # `wait` reports it

@@ -4,7 +4,8 @@ It has a session of its own, so it outlives whatever kills the runner, and it le
 their connection closes. It is run by its path, and imports only the standard library.
 
 The runner sends a job, then `BEAT` while it holds the row, or `STOP`. The keeper answers with
-the command's pid, and then with how it ended.
+the command's pid, and then with how it ended. If the runner goes before it has sent `SETTLED`, the
+keeper runs the job's will.
 """
 
 import ctypes
@@ -19,9 +20,10 @@ from pathlib import Path
 from shutil import rmtree
 from typing import Any
 
-BEAT, STOP = "beat", "stop"
+BEAT, STOP, SETTLED = "beat", "stop", "settled"
 KEPT = {"stdout": 4 << 20, "stderr": 64 << 10}  # bytes from the end of each
 GRACE = 3.0  # seconds between SIGTERM and SIGKILL
+WILL_SECONDS = 60
 PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -151,6 +153,8 @@ def _run(job: dict[str, Any], runner: Connection, alarm: int) -> dict[str, Any]:
         try:
             runner.send(command.pid)
             ended = {"stopped_by": _watch(command, job, runner, alarm, outputs)}
+        except (EOFError, ConnectionError):  # the runner is gone
+            ended = {"stopped_by": STOP}
         finally:
             _end(command, outputs)
         ended["code"] = command.returncode
@@ -168,10 +172,18 @@ def main(descriptor: int, folder: str) -> None:
     for number in (signal.SIGCHLD, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
     runner = Connection(descriptor)
+    job: dict[str, Any] = {}
+    ended: dict[str, Any] = {}
     with suppress(EOFError, ConnectionError):
         while True:
-            if (job := runner.recv()) not in (BEAT, STOP):  # those came too late to matter
-                runner.send(_run(job, runner, alarm))
+            if (message := runner.recv()) == SETTLED:
+                ended = {}
+            elif message not in (BEAT, STOP):  # those came too late to matter
+                job, ended = message, _run(message, runner, alarm)
+                runner.send(ended)
+    if ended and job["will"]:
+        with suppress(OSError, subprocess.SubprocessError):
+            subprocess.run(job["will"], input=ended["stdout"], env=job["env"], timeout=WILL_SECONDS)
     rmtree(folder, ignore_errors=True)
 
 

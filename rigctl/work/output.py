@@ -14,6 +14,7 @@ from msgspec import Struct
 from rigctl import money
 from rigctl.api import limits
 from rigctl.api.base import Strict
+from rigctl.api.pool import BudgetAdd
 from rigctl.errors import invalid
 from rigctl.json_files import read_values
 from rigctl.work.commands import Ended
@@ -40,6 +41,12 @@ class Cost(Struct):
             if not 0 <= usage.tokens <= 10**12:
                 raise invalid(f"{usage.tokens} is not a count of tokens")
             self.tokens = (self.tokens or 0) + usage.tokens
+
+    def report(self, pool: str | None, item: str, key: str) -> BudgetAdd | None:
+        if self.nanos is None and self.tokens is None:
+            return None
+        usd = None if self.nanos is None else money.dollars(self.nanos)
+        return BudgetAdd(pool, usd, self.tokens, item, key=key)
 
 
 def _text(data: bytes) -> str:

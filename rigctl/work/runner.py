@@ -13,8 +13,9 @@ from msgspec import Struct
 
 from rigctl import money
 from rigctl.api.item import Item
-from rigctl.api.pool import Crew, Enlist, LookAhead, Pool, PoolApi, Status
+from rigctl.api.pool import REMEDIES, Crew, Enlist, LookAhead, Pool, PoolApi, Status
 from rigctl.api.queue import Claim, QueueApi, Show
+from rigctl.cli import text
 from rigctl.cli.commands import Cli
 from rigctl.cli.pool import progress
 from rigctl.durations import milliseconds, spell
@@ -92,6 +93,9 @@ def run(
             _status(cli, crew),
         )
     cli.report(summary, "\n".join(_words(summary, crew)))
+    if cli.quiet and not cli.json:  # ids and exit 0 alone would read as a pool that has drained
+        for line in _why_stopped(summary):
+            text.warn(line)
     raise click.exceptions.Exit(_exit_code(summary, tally))
 
 
@@ -121,6 +125,16 @@ def _display(cli: Cli, crew: Crew) -> display.Display:
     return display.Lines()
 
 
+def _why_stopped(summary: Summary) -> list[str]:
+    pool = summary.pool
+    if not (pool and pool.paused_for and summary.left):
+        return []
+    return [
+        f"Stopped with {summary.left} left to do: {pool.detail}.",
+        f"To go on: {REMEDIES[pool.paused_for].format(pool=pool.name)}",
+    ]
+
+
 def _words(summary: Summary, crew: Crew) -> list[str]:
     counts = [f"{count} {kind}" for kind in KINDS if (count := getattr(summary, kind))]
     cost = f", {money.spell(summary.spent_usd)}" if summary.spent_usd else ""
@@ -128,8 +142,7 @@ def _words(summary: Summary, crew: Crew) -> list[str]:
     lines = [f"{how} {spell(summary.seconds * 1000)}: {', '.join(counts) or 'no rows'}{cost}."]
     if pool := summary.pool:
         lines.append(f"{pool.name}: {progress(pool)}")
-        if pool.paused and summary.left:
-            lines.append(f"{pool.detail}.")
+        lines += _why_stopped(summary)
         if pool.unacknowledged:
             lines.append(f"To try the failed rows again: rigctl pool requeue {pool.name}")
     if summary.stranded:

@@ -1,6 +1,7 @@
 """One worker: it runs the command on a row that it has claimed, and records what came of that."""
 
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -10,10 +11,10 @@ from typing import TypeVar
 
 from msgspec import Struct, json
 
-from rigctl import money
+from rigctl import wire
 from rigctl.api.base import Op, Request
 from rigctl.api.item import Item, Transition
-from rigctl.api.pool import BudgetAdd, Crew, NoCost, PoolApi
+from rigctl.api.pool import Crew, NoCost, PoolApi
 from rigctl.api.queue import (
     Claimed,
     Complete,
@@ -35,6 +36,7 @@ Reply = TypeVar("Reply")
 LONGEST_BEAT = 2.0  # seconds; it is also how long a command may go on after its claim is lost
 GLANCE = 0.05
 PATIENCE = 120.0  # seconds to wait for a daemon that is away, rather than drop a finished run
+SALVAGE = (sys.executable, "-P", "-m", "rigctl.work.salvage")
 BAD_ENDS = ("failed", "exhausted", "denied", "expired", "revoked")
 
 
@@ -60,6 +62,7 @@ class Outcome(Struct):
 class Worker:
     def __init__(self, plan: Plan, warn: Callable[[str], None]) -> None:
         self._plan, self._warn = plan, warn
+        self._pool = plan.crew.source if plan.crew.pool else None
         self._keeper = Keeper()
         self._enlist()
 
@@ -83,14 +86,15 @@ class Worker:
 
     def work_on(self, claimed: Claimed) -> Outcome:
         assert claimed.item is not None
-        item, started = claimed.item, time.monotonic()
+        item, started, cost_key = claimed.item, time.monotonic(), wire.automatic_key()
         with TemporaryDirectory(dir=self._keeper.folder, ignore_cleanup_errors=True) as scratch:
             folder = Path(scratch)
             try:
-                ended = self._run(item, claimed.task_prompt, folder)
+                ended = self._run(item, claimed.task_prompt, folder, cost_key)
             except OSError as error:  # in writing its input
                 ended = Ended(fault=error.strerror)
-            nanos = self._record_cost(item, ended, folder / "usage.json")
+            nanos = self._record_cost(item, ended, folder / "usage.json", cost_key)
+            self._keeper.settled()
             try:
                 outcome = self._settle(item, ended, folder)
             except (Conflict, Denied) as refusal:
@@ -104,7 +108,7 @@ class Worker:
         outcome.seconds, outcome.nanos = time.monotonic() - started, nanos
         return outcome
 
-    def _run(self, item: Item, task: str | None, folder: Path) -> Ended:
+    def _run(self, item: Item, task: str | None, folder: Path, cost_key: str) -> Ended:
         plan, keeper = self._plan, self._keeper
         if plan.stopping.is_set():
             return Ended(stopped_by="stop")
@@ -122,7 +126,8 @@ class Worker:
         }
         # A named seat keeps its row when a lease lapses, so there the command may go on.
         lease = _lease(item) if plan.crew.pool else None
-        keeper.start(plan.command, env, folder / "prompt", plan.timeout, lease)
+        will = (*SALVAGE, cost_key, self._pool or "")
+        keeper.start(plan.command, env, folder / "prompt", plan.timeout, lease, will=will)
         pace = _pace(item)
         beat_at, ours = time.monotonic() + pace, True
         while (ended := keeper.wait(GLANCE)) is None:
@@ -169,19 +174,20 @@ class Worker:
                 return (entry.actor, entry.worker) == (self._plan.crew.seat, self.name)
         return None
 
-    def _record_cost(self, item: Item, ended: Ended, usage_file: Path) -> int:
+    def _record_cost(self, item: Item, ended: Ended, usage_file: Path, key: str) -> int:
         """Before the row closes, so that a pool's summary and its next claim both count it."""
-        pool = self._plan.crew.source if self._plan.crew.pool else None
         try:
             cost = output.cost_of(ended, usage_file)
         except Invalid as error:
             self._warn(f"{item.id[-8:]}: no cost was recorded: {error.message}")
             cost = output.Cost()
-        if cost.nanos is not None or cost.tokens is not None:
-            usd = None if cost.nanos is None else money.dollars(cost.nanos)
-            self.call(PoolApi.budget_add, BudgetAdd(pool, usd, cost.tokens, item.id))
-        if pool and cost.nanos is None and ended.code == 0 and not ended.stopped_by:
-            self.call(PoolApi.no_cost, NoCost(item.id))
+        if report := cost.report(self._pool, item.id, key):
+            self.call(PoolApi.budget_add, report)
+        if (
+            self._pool and cost.nanos is None and ended.code is not None
+        ):  # with no code, it never ran
+            succeeded = ended.code == 0 and not ended.stopped_by
+            self.call(PoolApi.no_cost, NoCost(item.id, succeeded, self._pool))
         return cost.nanos or 0
 
     def _settle(self, item: Item, ended: Ended, folder: Path) -> Outcome:
@@ -232,7 +238,11 @@ class Worker:
     def _keep_logs(self, item: Item, ended: Ended) -> None:
         if logs := self._plan.logs:
             for name, data in (("stdout", ended.stdout), ("stderr", ended.stderr)):
-                (logs / f"{item.id}.{item.attempt}.{name}").write_bytes(data)
+                path = logs / f"{item.id}.{item.attempt}.{name}"
+                try:
+                    path.write_bytes(data)
+                except OSError as error:
+                    self._warn(f"--logs: cannot write {path}: {error.strerror}")
 
 
 def _lease(claimed: Item) -> float | None:

@@ -31,7 +31,8 @@ FLAGS = {
     "lease": "--lease",
 }
 FAILED = (
-    f"{pools.ENDED_OTHERWISE} AND successor IS NULL AND closure_reason <> 'canceled' ORDER BY no"
+    "destination = :pool AND pooled = 1 AND closure_reason <> 'no-follow-on' "
+    "AND successor IS NULL AND closure_reason <> 'canceled' ORDER BY no"
 )
 
 

@@ -1,6 +1,7 @@
 """A pool climbs the ladder as one, while it has ready rows and none of its work moves."""
 
 from rigctl import money
+from rigctl.api.pool import REMEDIES
 from rigctl.durations import spell
 from rigd.domain import notices, schedule
 from rigd.domain.notices import clip
@@ -12,13 +13,6 @@ from rigd.model.seat import HUMAN, Notice, Presence
 from rigd.store.tx import Tx
 
 READY_ROWS = f"destination = :pool AND lane = {READY}"
-REMEDIES = {
-    "unclaimed": "rigctl work {pool} -- COMMAND",
-    "paused": "rigctl pool resume {pool}",
-    "no-cost": "rigctl pool resume {pool}",
-    "budget": "rigctl pool set {pool} --max-usd N",
-    "stop-file": "remove it, then rigctl work {pool} -- COMMAND",
-}
 
 
 def why_paused(pool: Pool) -> tuple[str, str] | None:

@@ -11,39 +11,28 @@ from rigd.domain import notices, pool_ladder, totals
 from rigd.domain.lifecycle import linked
 from rigd.model.caller import Caller
 from rigd.model.item import READY, Item
-from rigd.model.pool import Pool
+from rigd.model.pool import COUNTS, Pool
 from rigd.model.roster import Roster
 from rigd.model.seat import Seat
 from rigd.store.engine import Row
 from rigd.store.tx import Fields, Tx
 
-ENDED_OTHERWISE = "destination = :pool AND pooled = 1 AND closure_reason <> 'no-follow-on'"
-# How many rows of a pool stand where. One statement, so that no row is counted twice or missed.
-# A row that was requeued is left out, as its successor stands for it.
+# How many of a pool's open rows stand where.
 CENSUS = f"""
 SELECT 'ready', count(*) FROM item WHERE destination = :pool AND lane = {READY}
 UNION ALL
 SELECT CASE WHEN failed_gates > 0 THEN 'stranded' ELSE state END, count(*)
 FROM item WHERE destination = :pool AND lane > {READY} GROUP BY 1
-UNION ALL
-SELECT CASE
-    WHEN closure_reason IN ('handed_off_to', 'blocked_on', 'escalation') THEN 'passed-on'
-    WHEN successor IS NOT NULL THEN 'requeued'
-    WHEN closure_reason = 'canceled' THEN 'canceled'
-    ELSE 'failed'
-END, count(*)
-FROM item WHERE {ENDED_OTHERWISE} GROUP BY successor, closure_reason
-UNION ALL
-SELECT 'done', done FROM pool WHERE id = :pool
-UNION ALL
-SELECT 'unacknowledged', count(*) FROM item
-WHERE unacked_failure = 1 AND rig = :rig AND destination = :pool
-"""
+""" + "".join(
+    # In the same statement, so that a row that closes meanwhile is counted once.
+    f"UNION ALL SELECT '{count}', {count} FROM pool WHERE id = :pool\n"
+    for count in COUNTS
+)
 
 
-def seat_named(roster: Roster, name: str, rig: str | None) -> Seat:
+def seat_named(roster: Roster, name: str, rig: str | None, *, retired: bool = False) -> Seat:
     try:
-        seat = roster.recognise(name, rig)
+        seat = roster.recognise(name, rig, retired=retired)
     except NotFound as error:
         error.hint = "rigctl pool list -A"
         raise
@@ -106,13 +95,14 @@ def shown(pool: Pool, census: Iterable[Row]) -> api.Pool:
         failed=count["failed"],
         unacknowledged=count["unacknowledged"],
         canceled=count["canceled"],
-        passed_on=count["passed-on"],
+        passed_on=count["passed_on"],
         paused=cause is not None,
         paused_for=cause,
         detail=detail,
         spent_usd=money.dollars(pool.spent),
         max_usd=None if pool.cap is None else money.dollars(pool.cap),
         tokens=pool.tokens,
+        uncosted=pool.uncosted,
         max_retries=pool.max_attempts - 1,
         lease_seconds=pool.lease / 1000,
         rung=pool.rung,
@@ -122,7 +112,7 @@ def shown(pool: Pool, census: Iterable[Row]) -> api.Pool:
 
 
 def status(tx: Tx, pool: Pool) -> api.Pool:
-    return shown(pool, tx.rows(CENSUS, pool=pool.id, rig=pool.rig))
+    return shown(pool, tx.rows(CENSUS, pool=pool.id))
 
 
 def row_ready(tx: Tx, item: Item) -> None:
@@ -160,6 +150,7 @@ def summarise_if_drained(tx: Tx, pool: Pool) -> None:
     text = f"{pool.id} has drained: {now.done} done"
     text += "".join(f", {count} {how}" for how, count in counts.items() if count)
     text += f"; {money.spell(now.spent_usd)} spent." if pool.spent else "."
+    text += f" Runs of unknown cost: {pool.uncosted}." if pool.uncosted else ""
     if now.unacknowledged:
         text += f" Next: rigctl pool requeue {pool.id}, or rigctl ack"
     for seat in dict.fromkeys([pool.owner, *pool.sources.split()]):

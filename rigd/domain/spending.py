@@ -11,6 +11,7 @@ from rigd.domain.rules import rule
 from rigd.model.caller import DAEMON
 from rigd.model.item import Item
 from rigd.model.pool import Pool, Spend
+from rigd.model.seat import Seat
 from rigd.store.tx import Fields, Tx
 
 IN_A_ROW = 10  # unsuccessful runs of unknown cost that a capped pool puts up with
@@ -21,8 +22,17 @@ UNCOSTED = (
 )
 
 
-def _pool_of(tx: Tx, item: Item) -> Pool | None:
-    return pools.terms(tx, item.destination) if tx.roster[item.destination].kind == "pool" else None
+def _charged(tx: Tx, request: BudgetAdd | NoCost, item: Item | None) -> tuple[Seat, Pool | None]:
+    """A pool that is named is charged even if the row has left it since, or it has retired."""
+    if request.name:
+        rig = request.rig or (item.rig if item else tx.caller.rig)
+        seat = pools.seat_named(tx.roster, request.name, rig, retired=item is not None)
+    elif item:
+        seat = tx.roster[item.destination]
+    else:
+        raise invalid("name a pool, or a row with --item", "rigctl pool list")
+    pools.require_member(tx.caller, seat, "record the cost of")
+    return seat, tx.get(Pool, seat.id)
 
 
 def _mission_of(item: Item) -> str | None:
@@ -46,15 +56,7 @@ def budget_add(tx: Tx, request: BudgetAdd) -> Recorded:
     nanos = None if request.usd is None else money.nanos(request.usd, "usd")
     tokens, caller = request.tokens or 0, tx.caller
     item = load(tx, request.item) if request.item else None
-    if request.name:  # it holds even for a row that has been rerouted since
-        rig = request.rig or (item.rig if item else None)
-        pool: Pool | None = pools.named(tx, request.name, rig)
-    elif item:
-        pool = _pool_of(tx, item)
-    else:
-        raise invalid("name a pool, or a row with --item", "rigctl pool list")
-    seat = tx.roster[pool.id if pool else item.destination]  # type: ignore[union-attr]
-    pools.require_member(caller, seat, "record the cost of")
+    seat, pool = _charged(tx, request, item)
     fields: Fields = {
         "at": tx.now,
         "rig": seat.rig,
@@ -82,17 +84,21 @@ def budget_add(tx: Tx, request: BudgetAdd) -> Recorded:
 @rule(PoolApi.no_cost)
 def no_cost(tx: Tx, request: NoCost) -> Recorded:
     item = load(tx, request.id)
-    pools.require_member(tx.caller, tx.roster[item.destination], "record the cost of")
+    _, pool = _charged(tx, request, item)
     # A holder whose lease lapsed was counted then.
-    if request.succeeded or not ownership.was_displaced(tx, item):
-        run_ended(tx, item, succeeded=request.succeeded)
-    return Recorded(0, 0, _budget(_pool_of(tx, item)))
+    if pool and (request.succeeded or not ownership.was_displaced(tx, item)):
+        _count_uncosted(tx, pool, item, succeeded=request.succeeded)
+    return Recorded(0, 0, _budget(pool))
 
 
-def run_ended(tx: Tx, item: Item, *, succeeded: bool = False) -> None:
+def run_ended(tx: Tx, item: Item) -> None:
+    """A pool's row is being taken from a holder that fell silent."""
+    _count_uncosted(tx, pools.terms(tx, item.destination), item, succeeded=False)
+
+
+def _count_uncosted(tx: Tx, pool: Pool, item: Item, *, succeeded: bool) -> None:
     """In a capped pool, count a run of unknown cost, and pause if the cap has become a fiction."""
-    pool = _pool_of(tx, item)
-    if not pool or pool.cap is None or tx.rows(COSTED, id=item.id, since=item.claimed_at or 0):
+    if pool.cap is None or tx.rows(COSTED, id=item.id, since=item.claimed_at or 0):
         return
     in_a_row = pool.uncosted_in_a_row + 1
     fields = {"uncosted": pool.uncosted + 1, "uncosted_in_a_row": in_a_row}

@@ -23,7 +23,7 @@ FROM item WHERE destination = :seat AND lane IS NOT NULL
 
 
 async def status_of(cx: Context, pool: Pool) -> api.Pool:
-    return pools.shown(pool, await cx.store.rows(pools.CENSUS, pool=pool.id, rig=pool.rig))
+    return pools.shown(pool, await cx.store.rows(pools.CENSUS, pool=pool.id))
 
 
 @handler(PoolApi.status)

@@ -71,6 +71,23 @@ def test_a_runner_that_is_killed_leaves_no_orphans_and_no_files(fresh, spawn, fa
     until(lambda: not list(scratch.iterdir()))
 
 
+@pytest.mark.parametrize(
+    "report",
+    [
+        """echo '{"usd": 2}' >"$RIG_USAGE_FILE" """,
+        """trap 'echo "{\\"total_cost_usd\\": 2}"; exit' TERM""",
+    ],
+)
+def test_the_cost_of_a_run_is_recorded_when_its_runner_is_killed(fresh, spawn, family, report):
+    fresh.human.pool.init(POOL, items=["a"], max_usd=1)
+    runner = spawn(fresh, report + FAMILY)
+    family()
+    os.killpg(runner.pid, signal.SIGKILL)
+    runner.communicate(timeout=60)  # the keeper has its standard error
+    pool = fresh.human.pool.reclaim(POOL, older_than=0).pool
+    assert (pool.spent_usd, pool.paused_for, pool.uncosted) == (2, "budget", 0)
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_releases_the_row_and_records_its_cost(fresh, spawn, family, number):
     fresh.human.pool.init(POOL, items=["a", "b"])
@@ -196,7 +213,7 @@ def test_eight_workers_drain_two_thousand_rows_while_some_are_killed_and_some_fr
         result = json.loads(result)
         assert (state, result["by"], result["try"]) == ("done", worker, attempt)
 
-    # Each result's run is paid for, and no run twice. Only a killed runner's last may be missing.
+    # Each result's run is paid for, and no run twice. One that is ended early may not print.
     ran = Counter(tuple(line.split()) for line in (tmp_path / "ran").read_text().splitlines())
     paid = Counter((id, worker) for id, worker, _ in costs)
     assert Counter((id, worker) for id, _, worker, *_ in ended) <= paid <= ran

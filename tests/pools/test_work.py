@@ -118,6 +118,45 @@ def test_a_capped_pool_pauses_when_a_success_reports_no_cost(rig, work, script):
     assert work('rigctl pool budget-add --item "$RIG_ITEM" --usd 0')["done"] == 2
 
 
+def test_runs_of_unknown_cost_are_counted_and_ten_in_a_row_pause_a_capped_pool(rig, work):
+    fill(rig, ["x"] * 3 + ["paid"] + ["x"] * 12, max_usd=20, max_retries=0)
+    summary = work("""grep -q paid && echo '{"total_cost_usd": 1}' || kill -9 $$""", code=1)
+    pool = summary["pool"]
+    assert (summary["left"], pool["uncosted"], pool["paused_for"]) == (2, 13, "no-cost")
+    assert "runs of unknown cost: 13" in rig.cli("pool", "status", POOL).stdout
+    rig.lead.pool.resume(POOL)
+    assert work("false", code=1)["left"] == 0
+
+
+def test_a_run_that_the_budget_stops_says_what_is_left_and_how_to_go_on(rig):
+    fill(rig, max_usd=1)
+    command = POOL, "--", "echo", '{"total_cost_usd": 1}'
+    for said in (rig.cli("work", *command).stdout, rig.cli("work", "-q", *command).stderr):
+        assert f"Stopped with 2 left to do: {POOL} has spent $1.00 of its $1.00 budget." in said
+        assert f"To go on: rigctl pool set {POOL} --max-usd N" in said
+
+
+def test_a_run_whose_row_left_for_another_rig_is_still_its_pools_to_account_for(rig, work):
+    fill(rig, ["a"], max_usd=5)
+    rig.human.seat.add(["ops@far"])
+    summary = work('rigctl queue fallback "$RIG_ITEM" --destination ops@far --reason theirs')
+    assert (summary["moved"], summary["pool"]["paused_for"]) == (1, "no-cost")
+
+
+def test_a_run_is_paid_for_even_if_its_pool_retires_meanwhile(rig, work):
+    fill(rig, ["a"])
+    retire = f"RIG_SEAT= RIG_WORKER= rigctl seat retire {POOL} --to dev@shop --as human"
+    work(f"""echo '{{"usd": 1}}' >"$RIG_USAGE_FILE"; {retire}""", code=3)
+    assert [(row["pool"], row["usd"]) for row in rig.view("spend")] == [(POOL, 1)]
+
+
+def test_a_log_that_cannot_be_written_does_not_end_the_run(rig, tmp_path):
+    fill(rig)
+    logs = str(tmp_path / "logs")
+    ran = rig.cli("work", POOL, "--logs", logs, "--", "rm", "-rf", logs)
+    assert "3 done" in ran.stdout and "--logs: cannot write" in ran.stderr
+
+
 @pytest.mark.parametrize(
     ("printed", "written", "cost"),
     [
