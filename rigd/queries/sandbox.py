@@ -17,6 +17,7 @@ from rigd.store.sandbox.base import Sandbox, Table
 from rigd.store.sqlite import SqliteEngine
 
 TURN_WITHIN = 12  # seconds
+SLOW = 0.25
 NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}|(?P<fraction>-?(0|[1-9][0-9]{0,8})\.[0-9]{1,6})")
 
 
@@ -67,10 +68,13 @@ class Runner:
         except TimeoutError:
             cause = "too many slow custom views are waiting to run"
             raise Unavailable("overloaded", cause, "try again later") from None
+        loop = asyncio.get_running_loop()
+        began = loop.time()
         try:
             yield self._sandbox
         finally:
-            self._lock.release()
+            # A slow view is followed by a rest, so that a string of them cannot keep that core.
+            loop.call_later(max(0, loop.time() - began - SLOW) / 2, self._lock.release)
 
     async def check(self, definition: str, params: dict[str, Any]) -> None:
         sql = statement.trimmed(definition)
