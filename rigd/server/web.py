@@ -1,5 +1,7 @@
 """What every HTTP route needs: the daemon's parts, the caller's credentials and JSON replies."""
 
+from functools import lru_cache
+
 from aiohttp import web
 from msgspec import json
 
@@ -12,11 +14,15 @@ from rigd.queries.context import Service
 from rigd.server.checks import check_name
 
 SERVICE = web.AppKey("service", Service)
+NAMES = ("Rig-Seat", "Rig-Worker", "Rig-Terminal")
 HEADERS = {"Content-Type": "application/json", "Rig-Version": __version__}
 
 
 def header(request: web.Request, name: str) -> str | None:
-    value = request.headers.get(name)
+    return _checked(name, request.headers.get(name))
+
+
+def _checked(name: str, value: str | None) -> str | None:
     if value is None:
         return None
     try:
@@ -38,18 +44,20 @@ def proof_of(request: web.Request) -> Proof | None:
 
 
 def credentials_of(request: web.Request) -> Credentials:
-    if "Rig-Store" in request.headers and not request.app[SERVICE].store.engine.shared:
+    headers = request.headers
+    if "Rig-Store" in headers and not request.app[SERVICE].store.engine.shared:
         raise Conflict(
             "wrong_store",
             "RIG_DATABASE_URL is set, but the daemon that is running started without it, on SQLite",
             "to switch: rigctl daemon stop; or unset RIG_DATABASE_URL",
         )
-    return Credentials(
-        header(request, "Rig-Seat"),
-        header(request, "Rig-Worker"),
-        header(request, "Rig-Terminal"),
-        proof_of(request),
-    )
+    return _credentials(proof_of(request), *map(headers.get, NAMES))
+
+
+@lru_cache(maxsize=1024)
+def _credentials(proof: Proof | None, *names: str | None) -> Credentials:
+    seat, worker, terminal = map(_checked, NAMES, names)
+    return Credentials(seat, worker, terminal, proof)
 
 
 def json_reply(body: bytes, status: int = 200) -> web.Response:
