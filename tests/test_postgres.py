@@ -202,6 +202,21 @@ def test_an_outage_is_unavailable_and_the_daemon_recovers_by_itself(proxied, pro
         assert [notice.item_id for notice in waiting.result().items] == [for_qa]
 
 
+def test_a_short_outage_does_not_count_against_a_lease(proxied, proxy):
+    proxied.lead.pool.init("chores", items=["Sweep"], lease="20s")
+    id = proxied.dev.queue.claim(from_="chores").item.id
+    proxied.clock.ms += 5000
+    proxy.cut()
+    # The daemon notices by itself, as the holder may be calling another.
+    until(lambda: proxied.service.store.writer._cut_off_at)
+    proxied.clock.ms += 17_000
+    proxy.down = False
+    item = proxied.human.queue.update(id, note="The database is back").item
+    assert (item.state, item.lease_expires_at) == ("in-progress", proxied.clock.at("15s"))
+    proxied.advance("15s")
+    assert proxied.item(id).state == "pending"
+
+
 def test_connections_that_died_while_idle_cost_no_request(proxied, proxy):
     id = proxied.create()
     proxied.item(id)

@@ -231,6 +231,7 @@ def unclaim(tx: Tx, request: Unclaim) -> ItemReply:
     holder, fields = item.holder, ownership.displace(tx, item)
     if holder is None:
         raise wrong_state(item, "nobody holds it")
+    fields["continuation"] = opening.continuation_with(item, request.note)
     if item.state == "blocked":  # the wait goes on, and ends in pending
         move(tx, item, "unclaimed", "blocked", fields, request.note)
     else:

@@ -70,7 +70,7 @@ def spend_attempt(
         outcomes.close(tx, item, event, "exhausted", "attempts_exhausted", note, fields)
         return
     if backoff:
-        fields["not_before"] = tx.now + backoff
+        fields["not_before"] = max(tx.now + backoff, item.not_before or 0)
     claims.release(tx, item, event, fields | NO_WAIT, "is back for another attempt", note)
 
 
@@ -116,10 +116,7 @@ def pass_on(
         require_person(tx.caller, "pass on a row addressed to a person")
     successor = opening.open_successor(tx, item, to, overrides, note)
     outcomes.close(tx, item, "handed-off", state, reason, note, fields, successor)
-    if successor.wait_kind == "person":
-        waits.ask_person(tx, successor, "question")
-        text = f"{successor.short} from {successor.source} is yours, and waits on a person."
-        notices.inform(tx, to.id, "assigned", successor, text)
+    waits.announce_question(tx, successor)
     return successor
 
 
@@ -231,10 +228,13 @@ def _close_into(
             "name an open row, or a seat",
         )
     # A parent that joins on this row is released by its closing, so it is not part of a cycle.
-    if not (item.parent == target.id and target.wait_kind == "children"):
+    joined = item.parent == target.id and target.wait_kind == "children"
+    if not joined:
         links.refuse_cycle(tx, item, [target])
     outcomes.close(tx, item, "closed", "done", reason, note, fields, target)
-    links.link(tx, "outcome", item, target)
+    if joined and item.watched:  # but a sibling that waited for this row now waits for the parent
+        links.refuse_cycle(tx, target, links.waits_for(tx, target))
+    outcomes.await_outcome(tx, item, target)
 
 
 def _require_same_question(item: Item, asked_at: int) -> None:

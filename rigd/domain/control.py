@@ -17,6 +17,7 @@ from rigd.domain import (
     present,
     requirements,
     totals,
+    waits,
 )
 from rigd.domain.identity import require_controller, require_person
 from rigd.domain.lifecycle import linked, load, mark, move, require_open
@@ -25,7 +26,7 @@ from rigd.domain.rules import rule
 from rigd.model.item import WORKING, Item
 from rigd.model.seat import Seat
 from rigd.model.times import spell_time
-from rigd.store.tx import Tx
+from rigd.store.tx import Fields, Tx
 
 
 def reroute(tx: Tx, item: Item, to: Seat, reason: str | None) -> None:
@@ -156,6 +157,22 @@ def acknowledge_failure(tx: Tx, item: Item) -> None:
         notices.settle(tx, item)
 
 
+def _question_again(tx: Tx, item: Item) -> Fields:
+    """Work that ended at a person's gate starts again at that gate."""
+    if item.unanswered_by is None:
+        return {}
+    if item.runtime_required:  # it must start by awaiting a runtime, so it cannot be blocked
+        require_person(tx.caller, "requeue work that was waiting on a person")
+        return {}
+    return {
+        "state": "blocked",
+        "wait_kind": "person",
+        "blocked_on": tx.roster.heir(item.unanswered_by).id,
+        "blocked_at": tx.now,
+        "options": item.options,
+    }
+
+
 @rule(ControlApi.requeue)
 def requeue(tx: Tx, request: Requeue) -> ItemReply:
     item = load(tx, request.id)
@@ -175,9 +192,11 @@ def requeue(tx: Tx, request: Requeue) -> ItemReply:
         to = tx.roster.resolve(request.destination, request.rig or item.rig)
     if tx.roster[item.destination].kind == "human" and to.kind != "human":
         require_person(tx.caller, "give a person's row to an agent")
-    parent = links.live_end(tx, linked(tx, item.parent)) if item.parent else None
+    parent = links.last_opened_for(tx, linked(tx, item.parent)) if item.parent else None
     overrides = {"expires_at": None, "not_before": None, "parent": parent and parent.id}
+    overrides |= _question_again(tx, item)
     successor = opening.open_successor(tx, item, to, overrides, request.note)
+    waits.announce_question(tx, successor)
     totals.requeuing(tx, item)
     mark(tx, item, "requeued", {"successor": successor.id, "unacked_failure": 0}, request.note)
     notices.settle(tx, item)

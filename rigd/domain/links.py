@@ -15,6 +15,13 @@ def live_end(tx: Tx, item: Item) -> Item:
     return item
 
 
+def last_opened_for(tx: Tx, item: Item) -> Item:
+    """Like `live_end`, but only through rows that opened for this work, and so took its parts."""
+    while item.successor and (successor := linked(tx, item.successor)).predecessor == item.id:
+        item = successor
+    return item
+
+
 def unmet(tx: Tx, ids: Iterable[str]) -> list[Item]:
     """Of the rows named as dependencies, the open rows that have yet to succeed."""
     ends = {end.id: end for end in (live_end(tx, load(tx, id)) for id in ids)}
@@ -22,8 +29,8 @@ def unmet(tx: Tx, ids: Iterable[str]) -> list[Item]:
         if end.closed_at is not None and not end.succeeded:
             raise Conflict(
                 "dead_wait",
-                f"cannot depend on {end.id}: it ended {end.state}, so it will never succeed",
-                f"rigctl queue requeue {end.short}, then depend on it",
+                f"the row would wait for {end.id}, which ended {end.state} and will never succeed",
+                f"first: rigctl queue requeue {end.short}",
             )
     return [end for end in ends.values() if end.closed_at is None]
 
@@ -49,7 +56,7 @@ def open_children(tx: Tx, parent: Item) -> list[Item]:
     return tx.find(Item, "parent = :id AND closed_at IS NULL ORDER BY no", id=parent.id)
 
 
-def _waits_for(tx: Tx, item: Item) -> list[Item]:
+def waits_for(tx: Tx, item: Item) -> list[Item]:
     if item.closed_at is not None:
         return []
     targets = [linked(tx, each.target) for each in dependencies(tx, item)]
@@ -74,7 +81,7 @@ def refuse_cycle(tx: Tx, waiter: Item, targets: Iterable[Item]) -> None:
                 f"these rows would wait for each other: {' -> '.join([waiter.id, *path[::-1]])}",
                 "close or unblock one of them first",
             )
-        for target in _waits_for(tx, item):
+        for target in waits_for(tx, item):
             if target.id not in reached_from:
                 reached_from[target.id] = item
                 frontier.append(target)

@@ -101,7 +101,7 @@ def open_row(
     note: str | None = None,
     nudge: bool = True,
 ) -> Item:
-    """Open a row from the caller. `fields` needs a body and a summary; `after` are open rows."""
+    """Open a row from the caller. `fields` needs a body and a summary; `after` are its gates."""
     tx.head.item_no = no = tx.head.item_no + 1
     fields = {
         "no": no,
@@ -150,7 +150,27 @@ def _continuation_after(item: Item, note: str | None) -> str | None:
     """A handoff's note goes with the row, as a claim withdraws the notice that quotes it."""
     if item.state == "in-progress":  # its holder has had the last one, which is not for the next
         return note
-    return "\n\n".join(filter(None, (item.continuation, note))) or None
+    return continuation_with(item, note)
+
+
+def continuation_with(item: Item, note: str | None) -> str | None:
+    """The row's continuation and then the note. Past a note's limit, the oldest text gives way."""
+    text = item.continuation
+    if not (text and note) or f"\n\n{text}".endswith(f"\n\n{note}"):
+        return text or note
+    room, kept = limits.NOTE - len(note.encode()), [note]
+    for paragraph in reversed(text.split("\n\n")):
+        room -= len(paragraph.encode()) + 2
+        if room < 0:
+            break
+        kept.append(paragraph)
+    return "\n\n".join(reversed(kept))
+
+
+def _gates_after(tx: Tx, item: Item) -> list[Item]:
+    if item.closed_at is None:  # even one that has failed, as it may yet be requeued
+        return [linked(tx, each.target) for each in links.dependencies(tx, item)]
+    return links.unmet(tx, item.depends_on.split()) if item.gates and item.depends_on else []
 
 
 def open_successor(
@@ -165,9 +185,9 @@ def open_successor(
         fields |= UNBOUND  # a requeue needs a controller's leave anew
     elif item.runtime_required:
         fields |= {"runtime_required": 1, "runtime": item.runtime, "authority": item.authority}
-    after = links.unmet(tx, item.depends_on.split()) if item.gates and item.depends_on else []
-    if after:
+    if after := _gates_after(tx, item):
         fields["depends_on"] = item.depends_on
+        fields["failed_gates"] = sum(each.closed_at is not None for each in after)
     return open_row(tx, destination, item.rig, fields | overrides, after=after, note=note)
 
 

@@ -30,6 +30,8 @@ def close(
         fields |= {"successor": successor.id, "closure_target": successor.id}
     elif state in FAILURES or reason == "denied":
         fields["unacked_failure"] = 1
+    if asked and not successor:
+        fields["unanswered_by"] = asked
     in_pool = tx.roster[item.destination].kind == "pool"
     if in_pool:
         fields["pooled"] = 1
@@ -66,14 +68,22 @@ def _ending(item: Item) -> str:
 
 
 def _report(tx: Tx, seat: str, item: Item, note: str | None) -> None:
-    said = item.decision if tx.roster[item.destination].kind == "human" else None
-    said = said or (None if item.succeeded else item.error) or note
+    # On a row that ended in another way, an error is that of an earlier attempt.
+    said = (item.error if item.state in ("failed", "exhausted") else None) or note
     text = _ending(item) + (f": {clip(said, 500)}" if said else ".")
     if item.unacked_failure:
         text += f" Next: rigctl queue requeue {item.short}, or rigctl ack {item.short}"
         notices.ask(tx, seat, "outcome", item, text)
     else:
         notices.inform(tx, seat, "outcome", item, text)
+
+
+def await_outcome(tx: Tx, item: Item, target: Item) -> None:
+    """Have the first source of `item` hear how `target` ends. One link for each seat is enough."""
+    heard = """SELECT 1 FROM link JOIN item ON item.id = link.waiter
+        WHERE target = :id AND kind = 'outcome' AND coalesce(origin, source) = :seat LIMIT 1"""
+    if not tx.rows(heard, id=target.id, seat=item.first_source):
+        links.link(tx, "outcome", item, target)
 
 
 def _links_to(tx: Tx, item: Item) -> list[Link]:

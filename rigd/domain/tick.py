@@ -37,6 +37,9 @@ class Ticker:
             gap = tx.now - tx.head.alive_at
             late = tx.now > max(expected, tx.head.alive_at) + SLACK
             away = late or (self._starting and tx.alone)
+            if tx.cut_off_at and not away and gap > 0:
+                # The store was out of reach, though too briefly to make an alarm late.
+                away, gap = True, min(gap, max(0, tx.now - tx.cut_off_at))
             if away or gap < -SLACK:
                 for forgive in ON_ABSENCE:
                     tx.run(lambda tx, forgive=forgive: forgive(tx, gap))  # type: ignore[misc]

@@ -39,6 +39,8 @@ def block(tx: Tx, request: Block) -> ItemReply:
     fields |= _blocker(tx, item, request)
     if request.option and fields["wait_kind"] != "person":
         raise invalid("--option offers answers to a person", "add --on human")
+    if fields["wait_kind"] == "person":  # the question dates from now, whatever wait came before
+        fields |= resumed_deadline(tx, item) | {"blocked_at": tx.now}
     asked = request.summary if fields["wait_kind"] == "person" else None
     note = "\n\n".join(filter(None, (asked, request.note))) or None
     # What follows `external:` is users' text, which a detail may not hold.
@@ -144,6 +146,21 @@ def ask_person(tx: Tx, item: Item, kind: str) -> None:
     notices.ask(tx, str(item.blocked_on), kind, item, text, even_self=True)
 
 
+def announce_question(tx: Tx, item: Item) -> None:
+    """If a row has opened with the question of the one before it, tell both sides."""
+    if item.wait_kind == "person":
+        ask_person(tx, item, "question")
+        text = f"{item.short} from {item.source} is yours, and waits on a person."
+        notices.inform(tx, item.destination, "assigned", item, text)
+
+
+def resumed_deadline(tx: Tx, item: Item) -> Fields:
+    """A deadline pauses while a row is blocked."""
+    if item.deadline and item.blocked_at:
+        return {"deadline": item.deadline + tx.now - item.blocked_at}
+    return {}
+
+
 def resumed_expiry(tx: Tx, item: Item) -> Fields:
     """Expiry pauses while a row waits on a person."""
     if item.wait_kind == "person" and item.expires_at and item.blocked_at:
@@ -165,9 +182,7 @@ def wake(
         move(tx, item, event, "pending", fields | NO_CLAIM, note)
         opening.offer(tx, item, event, f"is back ({why})", item.continuation)
         return
-    if item.deadline and item.blocked_at:
-        fields["deadline"] = item.deadline + tx.now - item.blocked_at
-    move(tx, item, event, "in-progress", fields | {"lapsed": 0}, note)
+    move(tx, item, event, "in-progress", fields | resumed_deadline(tx, item) | {"lapsed": 0}, note)
     if event != "unblocked" or tx.forced:
         carry_on = f" Continue: {clip(item.continuation, 500)}" if item.continuation else ""
         notices.ask(tx, item.holder, event, item, f"{item.short} is back: {why}.{carry_on}")

@@ -72,6 +72,7 @@ class Item(Record):
     closure_reason: str | None = None
     closure_target: str | None = None
     unacked_failure: int = 0
+    unanswered_by: str | None = None  # the person on whom it was waiting when it ended
 
     # The defaults of soft fields are the safe ones, for a row that is rebuilt from history.
     lane: int | None = None

@@ -30,6 +30,7 @@ Fields = dict[str, Any]
 Lookup = str
 
 CACHED_RECORDS = 4000
+UNWRITTEN_ROWS = 2000  # a larger job is written as it goes, which keeps its memory small
 _encode = json.Encoder().encode
 
 
@@ -51,12 +52,12 @@ class Tx:
         self.config = config
         self.head = head
         self.alone = True  # no other daemon was running when this one started
+        self.cut_off_at: int | None = None  # since when this daemon has been unable to write
         self.size = size  # how many jobs share the batch
         self.caller: Caller = DAEMON
         self.forced = False  # the current job overrides ownership
-        self.scratch: dict[
-            Any, Any
-        ] = {}  # rules' shortcuts; emptied by an undo, or a change of seats
+        # Rules' shortcuts. An undo empties it, and so does a change of seats.
+        self.scratch: dict[Any, Any] = {}
         self.topics: set[str] = set()
         self.found: dict[Lookup, dict[Any, Row | None]] = {}
         self._session = session
@@ -131,6 +132,8 @@ class Tx:
         detail: Fields | None = None,
     ) -> R:
         """Make a record. Fields that are None are left at their defaults."""
+        if len(self._appended) >= UNWRITTEN_ROWS:
+            self._flush()
         fields = {name: value for name, value in fields.items() if value is not None}
         record: Any = events.apply(None, kind.table, id, fields)
         self._records[kind.table, id] = record
@@ -191,7 +194,7 @@ class Tx:
             caller.auth,
             _encode(detail).decode() if detail else "",
             _encode(fields).decode(),
-            getattr(record, "rig", ""),
+            getattr(record, "rig", None) or "",
         )
         if text or note:
             event.salt = os.urandom(16).hex()
@@ -288,6 +291,7 @@ class Tx:
 
     def _undo(self, head: Head) -> None:
         self.head = head
+        self.scratch.clear()  # a job may have used some up, though it changed nothing
         if self.changed:
             saved, self._savepoint = self._savepoint, False
             self._changes, self._appended = [], []

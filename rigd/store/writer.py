@@ -73,6 +73,7 @@ class Writer:
         self._on_commit = on_commit
         self._cache = Cache()
         self._skew = 0  # the database's clock less ours
+        self._cut_off_at: int | None = None
         self._queue: deque[Ticket] = deque()
         self._queued_jobs = 0
         self._task: asyncio.Task[None] | None = None
@@ -147,11 +148,14 @@ class Writer:
     async def _commit(self, jobs: Sequence[Job]) -> None:
         decided: list[Tx] = []
         heavy = len(jobs) > 200 or sum(job.weight for job in jobs) >= HEAVY_BYTES
+        began = self.now()
         try:
             await self._engine.transact(partial(self._decide, jobs, decided), heavy=heavy)
         except Exception as error:
             self._cache = Cache()
-            if not isinstance(error, Unavailable) and len(jobs) > 1:
+            if isinstance(error, Unavailable):
+                self._cut_off_at = self._cut_off_at or began
+            elif len(jobs) > 1:
                 # The database rejected something. Only the job to blame should fail.
                 for job in jobs:
                     await self._commit([job])
@@ -161,6 +165,7 @@ class Writer:
                 job.outcome = failure
             return
         [tx] = decided
+        self._cut_off_at = None
         self._cache.commits = tx.head.commits
         self._hub.publish(tx.topics)
         self._on_commit(tx.head)
@@ -198,7 +203,7 @@ class Writer:
                     locked.results[position : position + 1] = [session.rows(*_query(kind, keys))]
         now = self.now() if self._clock or locked.now is None else locked.now
         tx = Tx(session, locked.head, now, self._config, self._cache, len(jobs))
-        tx.alone = locked.alone
+        tx.alone, tx.cut_off_at = locked.alone, self._cut_off_at
         for (kind, keys), rows in zip(needs.items(), locked.results, strict=True):
             if isinstance(kind, str):
                 tx.found[kind] = dict.fromkeys(keys) | {row[0]: row for row in rows}

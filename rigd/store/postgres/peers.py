@@ -9,7 +9,7 @@ from typing import Any
 import psycopg
 from msgspec import json
 
-from rigd.store.engine import Hear
+from rigd.store.engine import SOONER, Hear
 from rigd.store.postgres.database import Database
 
 log = logging.getLogger(__name__)
@@ -91,6 +91,7 @@ class Peers:
                 await self._receive(self._connection.pgconn)
             except psycopg.Error:
                 log.warning("lost the connection to %s", self._database.description)
+            self._hear([SOONER])  # the alarm tries a write, so an outage is timed from its start
             while True:
                 await self._connection.close()
                 try:

@@ -48,6 +48,7 @@ CREATE TABLE item (
     closure_reason TEXT,
     closure_target TEXT,
     unacked_failure INTEGER NOT NULL DEFAULT 0,
+    unanswered_by TEXT,
     lane INTEGER,
     due_at INTEGER,
     twin INTEGER,
