@@ -151,6 +151,7 @@ def test_a_batch_costs_two_round_trips(proxied, proxy):
             await asyncio.gather(*rows)
 
     proxied.on_loop(create(2))
+    proxied.on_loop(proxied.service.store.roster())  # or a background task may read it meanwhile
     proxy.messages.clear()
     proxied.on_loop(create(50))
     assert len([message for message in proxy.messages if message.startswith(b"Q")]) == 2
