@@ -53,6 +53,15 @@ def test_it_waits_for_a_controller_who_is_told(rig):
     assert rig.dev.queue.complete(id).item.state == "done"
 
 
+def test_only_a_person_requeues_one_that_ended_at_a_persons_gate(rig):
+    id = running(rig)
+    rig.dev.queue.block(id, on="human", summary="Deploy?", evidence_ref="plan.md")
+    rig.dev.queue.cancel(id)
+    with refused("human_required"):
+        rig.dev.queue.requeue(id)
+    assert rig.human.queue.requeue(id).item.state == "awaiting-runtime"
+
+
 def test_its_owner_has_no_way_round_the_binding(rig):
     id, queue = rig.create(runtime_required=True), rig.dev.queue
     for move in (

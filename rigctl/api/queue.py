@@ -112,7 +112,7 @@ class Claimed(Struct):
 
 
 class Unclaim(Move):
-    """Release a row that you hold."""
+    """Release a row that you hold. A note reaches its next claimer."""
 
     id: RowId
 

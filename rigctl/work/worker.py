@@ -214,7 +214,8 @@ class Worker:
         return _outcome(self.call(QueueApi.fail, failure).item, "retried", item)
 
     def _release(self, item: Item, why: str) -> Outcome:
-        release = Unclaim(item.id, attempt=item.attempt, note=why)
+        # The note reaches the next run's prompt.
+        release = Unclaim(item.id, attempt=item.attempt, note=f"A run was cut short: {why}")
         return Outcome(self.call(QueueApi.unclaim, release).item, "released")
 
     def _complete(self, item: Item, ended: Ended, artifacts: Path) -> Outcome:
