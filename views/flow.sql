@@ -12,15 +12,20 @@ SELECT i.id, i.closed_at,
     END AS waited_ms,
     i.closed_at - i.claimed_at AS worked_ms
 FROM (
-    -- One half serves a rig and the other all rigs, so that each can follow an index.
-    SELECT seq, item_id FROM transitions
-    WHERE rig = :rig
-        AND state <> from_state AND state NOT IN ('pending', 'in-progress', 'blocked')
+    -- Shaped as the activity view is, so that each half can follow an index.
+    SELECT * FROM (
+        SELECT seq, item_id FROM transitions
+        WHERE rig BETWEEN :rig AND :rig
+            AND state <> from_state AND state NOT IN ('pending', 'in-progress', 'blocked')
+        ORDER BY rig DESC, seq DESC LIMIT 1000
+    ) AS one_rig
     UNION ALL
-    SELECT seq, item_id FROM transitions
-    WHERE :rig IS NULL
-        AND state <> from_state AND state NOT IN ('pending', 'in-progress', 'blocked')
-    ORDER BY seq DESC LIMIT 1000
+    SELECT * FROM (
+        SELECT seq, item_id FROM transitions
+        WHERE :rig IS NULL
+            AND state <> from_state AND state NOT IN ('pending', 'in-progress', 'blocked')
+        ORDER BY seq DESC LIMIT 1000
+    ) AS all_rigs
 ) AS closing
 JOIN items AS i ON i.id = closing.item_id
 ORDER BY closing.seq DESC
