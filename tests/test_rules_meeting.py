@@ -1,5 +1,7 @@
 """Where two of the queue's rules meet: gates, requeues, parents, notes and shared batches."""
 
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
 from itertools import pairwise
 
@@ -178,3 +180,23 @@ def test_a_refused_claim_does_not_cost_a_row_its_place_in_a_shared_batch(rig):
     rig.on_loop(together())
     assert jobs[0].outcome.code == "invalid"
     assert jobs[1].outcome[0].item.id == first
+
+
+@pytest.mark.parametrize("kind", ["closed", "displaced"])
+def test_a_holder_is_told_when_another_worker_of_its_seat_takes_its_row_away(rig, kind):
+    source, holder = rig.client("dev@shop", "a"), rig.client("dev@shop", "b")
+    id = holder.queue.claim(source.queue.create(destination="dev", body="Do").item.id).item.id
+    if kind == "closed":
+        source.queue.cancel(id)
+    else:
+        source.queue.fallback(id, destination="qa", reason="Too slow")
+    assert [notice.kind for notice in holder.notice.wait(timeout=0).items] == [kind]
+    assert source.notice.wait(timeout=0).items == []
+
+
+@pytest.mark.parametrize("engine", [""], ids=["sqlite"])
+def test_a_holder_can_read_its_row_while_the_store_cannot_be_written(rig):
+    id = rig.claimed()
+    with closing(sqlite3.connect(rig.home.database)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert rig.dev.queue.show(id).item.state == "in-progress"

@@ -218,10 +218,12 @@ def release(
     opening.offer(tx, item, "returned", why)
 
 
-def tell_displaced(tx: Tx, item: Item, holder: str | None, why: str) -> None:
+def tell_displaced(
+    tx: Tx, item: Item, holder: str | None, why: str, *, even_self: bool = False
+) -> None:
     if holder:
         text = f"{item.short} is no longer yours: {why}. Stop work on it."
-        notices.inform(tx, holder, "displaced", item, text)
+        notices.inform(tx, holder, "displaced", item, text, even_self=even_self)
 
 
 @rule(QueueApi.unclaim)

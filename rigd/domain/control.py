@@ -32,6 +32,7 @@ from rigd.store.tx import Fields, Tx
 def reroute(tx: Tx, item: Item, to: Seat, reason: str | None) -> None:
     """Give an open row to another seat. A wait goes with it."""
     former, left = item.owner, tx.roster[item.destination]
+    colleague = ownership.held_by_colleague(tx, item)
     fields = ownership.displace(tx, item)
     fields |= {"destination": to.id, "rig": opening.rig_for(to, item.rig)}
     state = "pending" if item.state == "in-progress" else item.state
@@ -40,7 +41,8 @@ def reroute(tx: Tx, item: Item, to: Seat, reason: str | None) -> None:
     tx.touch(item, twin=twin, delivered_at=None, acked_at=None)
     because = f" ({clip(reason)})" if reason else ""
     if former != to.id:
-        claims.tell_displaced(tx, item, former, f"it was rerouted to {to.id}{because}")
+        why = f"it was rerouted to {to.id}{because}"
+        claims.tell_displaced(tx, item, former, why, even_self=colleague)
     opening.offer(tx, item, "assigned", f"rerouted from {former}", reason)
     if item.lane:  # not ready, so it was not offered
         text = f"{item.short} was rerouted to you, and is still waiting: {clip(item.summary)}."

@@ -93,8 +93,8 @@ def ask(
             tx.touch(item, delivered_at=knows_at, acked_at=None)
 
 
-def inform(tx: Tx, seat: str, kind: str, item: Item, text: str) -> None:
-    post(tx, seat, kind, item.id, text, action=False, rank=item.rank)
+def inform(tx: Tx, seat: str, kind: str, item: Item, text: str, *, even_self: bool = False) -> None:
+    post(tx, seat, kind, item.id, text, action=False, rank=item.rank, even_self=even_self)
 
 
 def _is_someone_else(tx: Tx, item: Item) -> bool:

@@ -1,6 +1,6 @@
 """Closing a row, and all that follows from it: for its source, and for rows that wait on it."""
 
-from rigd.domain import links, notices, opening, pools, waits
+from rigd.domain import links, notices, opening, ownership, pools, waits
 from rigd.domain.lifecycle import NO_RUNG, NO_WAIT, linked, mark, move, reschedule
 from rigd.domain.notices import clip
 from rigd.model.item import Item, Link
@@ -41,9 +41,9 @@ def close(
     if by_owner:
         notices.saw(tx, item.destination, "moved_at")
     owner_hears_outcome = item.owner == item.first_source and not (successor or in_pool)
-    if not (by_owner or owner_hears_outcome):
+    if ownership.held_by_colleague(tx, item) or not (by_owner or owner_hears_outcome):
         text = f"{item.short} was closed as {state} by {tx.caller.seat}. Stop work on it."
-        notices.inform(tx, item.owner, "closed", item, text)
+        notices.inform(tx, item.owner, "closed", item, text, even_self=True)
     if successor:
         follow(tx, item, successor)
     else:

@@ -24,6 +24,11 @@ def is_holder(tx: Tx, item: Item) -> bool:
     return holds(tx.caller, item, tx.roster[item.destination].kind)
 
 
+def held_by_colleague(tx: Tx, item: Item) -> bool:
+    """Whether another worker of the caller's own seat holds the row."""
+    return item.holder == tx.caller.seat and not is_holder(tx, item)
+
+
 def holder_name(item: Item) -> str:
     return f"{item.holder} (worker {item.worker})" if item.worker else str(item.holder)
 

@@ -1,6 +1,7 @@
 """Reading rows and their history."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from msgspec import json
@@ -10,6 +11,7 @@ from rigctl.api.control import ControlApi, Overdue
 from rigctl.api.execution import Shown
 from rigctl.api.item import CLOSED_STATES, ItemSummary, Transition
 from rigctl.api.queue import ListRows, QueueApi, Show, Transitions
+from rigctl.errors import Unavailable
 from rigd.domain import children, claims, ownership, present
 from rigd.domain.lifecycle import linked
 from rigd.model.item import READY, WORKING, Item
@@ -141,7 +143,8 @@ async def named_row(cx: Context, given: str) -> Item:
             if ownership.is_holder(tx, held := linked(tx, item.id)):
                 claims.show_life(tx, held)
 
-        await cx.write(show_life)
+        with suppress(Unavailable):  # a full disk must not keep a holder from reading its row
+            await cx.write(show_life)
         return await cx.item(given)
     return item
 
