@@ -200,3 +200,11 @@ def test_a_holder_can_read_its_row_while_the_store_cannot_be_written(rig):
     with closing(sqlite3.connect(rig.home.database)) as other:
         other.execute("BEGIN IMMEDIATE")
         assert rig.dev.queue.show(id).item.state == "in-progress"
+
+
+def test_pages_of_one_rigs_history_leave_out_the_rigs_on_either_side(rig):
+    rig.human.seat.add(["dev@art", "dev@zoo"])
+    ours = [rig.create(f"dev@{name}") for name in ("art", "shop", "zoo") * 3][1::3]
+    first = rig.dev.queue.list(all=True, limit=2)
+    rest = rig.dev.queue.list(all=True, limit=2, cursor=first.next_cursor)
+    assert [item.id for item in first.items + rest.items] == ours[::-1]

@@ -32,8 +32,16 @@ LIKE = {"sqlite": "LIKE", "postgres": "ILIKE"}
 async def rows_page(
     cx: Context, request: Listing, where: list[str], params: dict[str, Any], *, history: bool
 ) -> Page[ItemSummary]:
-    """Open rows come most pressing first, and history newest first."""
-    if history:
+    """Open rows come most pressing first, and history newest first. `params` may name a `rig`."""
+    # With `=`, PostgreSQL may walk the primary key through other rigs' rows. SQLite needs the `=`,
+    # or it reaches a cursor by passing every newer row.
+    ranged = history and "rig" in params and cx.store.engine.dialect == "postgres"
+    if "rig" in params and not ranged:
+        where.append("rig = :rig")
+    if ranged:
+        where.append("rig >= :rig" if request.cursor else "rig BETWEEN :rig AND :rig")
+        order, beyond, names = "rig DESC, no DESC", "(rig, no) < (:rig, :no)", ["no"]
+    elif history:
         order, beyond, names = "no DESC", "no < :no", ["no"]
     else:
         where.append("closed_at IS NULL")
@@ -95,7 +103,7 @@ async def list_rows(cx: Context, request: ListRows) -> Page[ItemSummary]:
         only("(destination = :me OR holder = :me)", me=cx.caller.seat)
     # A destination already says which rig is meant.
     if cx.rig and not request.all_rigs and (request.rig or not request.destination):
-        only("rig = :rig", rig=cx.rig)
+        params["rig"] = cx.rig
     if request.state:
         only("state IN (SELECT value FROM each(:states))", states=request.state)
     for n, tag in enumerate(request.tag or ()):
@@ -111,11 +119,8 @@ async def list_rows(cx: Context, request: ListRows) -> Page[ItemSummary]:
 
 
 async def _troubled(cx: Context, request: Overdue, condition: str) -> Page[ItemSummary]:
-    where, params = [condition], {}
-    if cx.rig and not request.all_rigs:
-        where.append("rig = :rig")
-        params["rig"] = cx.rig
-    return await rows_page(cx, request, where, params, history=False)
+    params = {"rig": cx.rig} if cx.rig and not request.all_rigs else {}
+    return await rows_page(cx, request, [condition], params, history=False)
 
 
 @handler(ControlApi.overdue)

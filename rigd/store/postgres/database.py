@@ -26,6 +26,7 @@ SETTINGS = """
 SET standard_conforming_strings = on;
 SET default_transaction_isolation = 'read committed';
 SET jit = off;
+SET max_parallel_workers_per_gather = 0;
 SET idle_session_timeout = 0;
 SET tcp_keepalives_idle = 6;
 SET tcp_keepalives_interval = 3;
