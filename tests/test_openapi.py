@@ -32,9 +32,8 @@ def test_no_request_is_a_server_error(rig, group):
         return seats | {"id": rig.claimed(), "rig": "shop", "name": "jobs", "force": True}
 
     for path, methods in SCHEMA.items():
-        if path.removeprefix("/v1/").partition(".")[0] != group or path == LEFT_OUT:
-            continue
-        if "post" not in methods:
+        ours = path.removeprefix("/v1/").partition(".")[0] == group
+        if not ours or path == LEFT_OUT or "post" not in list(methods):
             continue
         cases = [methods["POST"].as_strategy(generation_mode=mode) for mode in GenerationMode]
 

@@ -21,6 +21,7 @@ from rigctl.api import operations
 from rigd.model.caller import Credentials
 from rigd.model.item import Item
 from rigd.server.dispatch import Dispatcher
+from rigd.wakes.alarm import Alarm
 from tests.support import model
 from tests.support.postgres import settings_for
 from tests.support.rig import ClockedRig
@@ -152,7 +153,8 @@ class Twins(RuleBasedStateMachine):
                 assert rig.human.queue.list(limit=10_000) == before
 
 
-def test_both_engines_and_the_model_agree_on_any_run_of_writes(postgres):
+def test_both_engines_and_the_model_agree_on_any_run_of_writes(postgres, monkeypatch):
+    monkeypatch.setattr(Alarm, "follow", lambda *_: None)  # it would ring between two steps
     succeeded = Counter()
     run_state_machine_as_test(
         lambda: Twins(postgres, succeeded),
