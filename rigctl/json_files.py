@@ -11,6 +11,7 @@ from rigctl.errors import invalid, too_large
 from rigctl.files import read_text
 
 SPACE = re.compile(r"[\s\ufeff]*")  # joining files leaves their byte-order marks between values
+SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 def _finite(text: str) -> float:
@@ -39,6 +40,8 @@ def read_values(path: str, what: str) -> list[Any]:
             if values and "\n" not in text[end:start]:
                 raise json.JSONDecodeError("Expecting a new line", text, start)
             value, end = _decoder.raw_decode(text, start)
+            if SURROGATE.search(text, start, end):
+                json.dumps(value, ensure_ascii=False).encode()  # which half of a pair fails
         except json.JSONDecodeError as error:
             found = text[error.pos : error.pos + 30].partition("\n")[0]
             raise invalid(

@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from rigctl import RigError, durations, fanout, money, sources
@@ -62,6 +62,7 @@ def test_durations_and_amounts(value):
 @pytest.mark.parametrize("read", [sources.from_file, sources.from_checklist, fanout.read_manifest])
 @fuzz
 @given(FILES)
+@example(b'{"\\ud800": 1}')
 def test_files(tmp_path, read, content):
     (tmp_path / "file").write_bytes(content)
     try:

@@ -82,7 +82,8 @@ class Twins(RuleBasedStateMachine):
             rig.write(lambda tx: (setattr(tx.head, "salt", 1 << 31), tx.keep_alive()))  # same ids
             rig.human.seat.add([*AGENTS, TEMP])
             rig.human.pool.init(POOL, lease="10m")
-            rig.create()
+            judged = rig.claimed(require=["report,verdict=qa"])
+            rig.dev.artifact.put(judged, name="report", content=b"Ready", wait=0)
         allow_custom_views(self.rigs[1], postgres)
 
     def rows(self, rig):
