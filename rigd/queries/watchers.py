@@ -17,7 +17,7 @@ from rigd.queries.context import Context, Service, countdown, handler
 from rigd.queries.intake import Selection, start_of, whole
 from rigd.store.store import Store
 
-ENTRIES = 3000  # in one read
+ENTRIES = 1000  # in one read; in a burst a crowd falls behind, so that writers do not
 # Seconds between rounds, for each watcher in the last. A crowd gets larger pieces less often,
 # which bounds its share of the daemon's time, and a lone watcher gets each entry at once.
 PACE = 0.002

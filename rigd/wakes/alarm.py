@@ -63,7 +63,8 @@ class Alarm:
 
     async def _ring(self) -> None:
         self._set_for = None
-        await self._look()
+        with suppress(asyncio.CancelledError):  # by `stop`; APScheduler would log it as a failure
+            await self._look()
 
     async def _look(self) -> None:
         try:
