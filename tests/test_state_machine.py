@@ -39,6 +39,8 @@ OFTEN = ["queue.create"] * 16 + ["queue.claim"] * 12 + ["queue.block"] * 8 + ["q
 OFTEN += [f"queue.{verb}" for verb in ("complete", "fail", "handoff", "resolve", "requeue")] * 2
 # Secrets and the chain's digests are random, and a redaction says what its engine cannot reach.
 OWN = re.compile(rb'rig_[0-9a-f_]{73}|[0-9a-f]{64}|"unreached":.*')
+# Small numbers, as Hypothesis mixes larger ones with constants from whatever has been imported.
+SEEDS = st.tuples(*[st.integers(0, 99)] * 4)
 COMPARED = {
     "item": Item.columns(),
     "link": "*",
@@ -68,6 +70,7 @@ class Twins(RuleBasedStateMachine):
     def __init__(self, postgres, succeeded):
         super().__init__()
         self.succeeded = succeeded
+        self.chance = random.Random(0)
         self.stack = stack = ExitStack()
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         url = stack.enter_context(postgres.database())
@@ -84,14 +87,22 @@ class Twins(RuleBasedStateMachine):
             rig.human.pool.init(POOL, lease="10m")
             judged = rig.claimed(require=["report,verdict=qa"])
             rig.dev.artifact.put(judged, name="report", content=b"Ready", wait=0)
+            for attempts in (1, 3):
+                rig.dev.queue.claim(rig.create(max_attempts=attempts), lease="1s")
+            rig.advance("2s")
+            rig.qa.project.lease_acquire()
+            rig.qa.stream.emit(body="Seen")
         allow_custom_views(self.rigs[1], postgres)
+        for rig in self.rigs:
+            rig.qa.view.register(name="mine", definition="SELECT 1 AS id")
 
     def rows(self, rig):
         return [Item(*row) for row in rig.sql(f"SELECT {Item.columns()} FROM item ORDER BY no")]
 
-    @rule(seed=st.integers(), count=st.integers(1, 12), batched=st.sampled_from((0, 1)))
+    @rule(seed=SEEDS, count=st.integers(1, 12), batched=st.sampled_from((0, 1)))
     def write(self, seed, count, batched):
-        chance, stepwise = random.Random(seed), self.rigs[1 - batched]
+        self.chance.seed(repr((seed, self.chance.random())))  # as Hypothesis repeats its choices
+        chance, stepwise = self.chance, self.rigs[1 - batched]
         calls, outcomes = [], []
 
         def ids(table):
@@ -162,7 +173,7 @@ def test_both_engines_and_the_model_agree_on_any_run_of_writes(postgres, monkeyp
         settings=settings(
             max_examples=60 if TORTURE else 6,
             stateful_step_count=60,
-            derandomize=not TORTURE,
+            derandomize=True,
             phases=[Phase.generate],  # shrinking would start a daemon for every try
             database=None,
             deadline=None,

@@ -50,7 +50,7 @@ class Writes:
                 caller = row.holder, row.worker
             elif row.destination != POOL:
                 caller = row.destination, caller[1]
-        if group == "project" or "inbox" in verb or verb == "verdict":
+        if group in ("project", "view") or "inbox" in verb or verb == "verdict":
             caller = "qa@shop", None
         if self.chance.random() < (0.85 if name.startswith(FOR_PEOPLE) else 0.05):
             caller = HUMAN, None
