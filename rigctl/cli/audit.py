@@ -20,6 +20,7 @@ from rigctl.api.audit import (
     Verify,
 )
 from rigctl.cli.commands import Cli, runs, shows
+from rigctl.cli.progress import new_bar
 from rigctl.cli.text import one_line, say, short
 from rigctl.errors import Conflict, RigError
 from rigctl.transport import Transport
@@ -34,10 +35,7 @@ def progress_bar(cli: Cli) -> Iterator[None]:
     def watch() -> None:
         if not sys.stderr.isatty() or finished.wait(0.5):
             return
-        from rich.console import Console
-        from rich.progress import Progress
-
-        bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+        bar = new_bar()
         with bar, closing(transport), suppress(RigError):
             task = bar.add_task("")
             while not finished.wait(0.2):

@@ -13,6 +13,7 @@ import click
 from msgspec import json
 
 from rigctl.cli.commands import Cli, handwritten
+from rigctl.cli.progress import new_bar
 from rigctl.errors import Invalid, RigError, invalid
 
 if TYPE_CHECKING:
@@ -24,11 +25,8 @@ PATIENCE = 24 * 3600  # seconds; a large store takes a while, and Ctrl-C undoes 
 
 @contextmanager
 def _progress() -> Iterator["Progress"]:
-    from rich.console import Console
-    from rich.progress import Progress
-
     shown = sys.stderr.isatty()
-    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    bar = new_bar()
     with bar if shown else nullcontext():
         yield bar
 

@@ -76,7 +76,7 @@ def ack(tx: Tx, request: Ack) -> Counted:
 
 
 def _pool_named(tx: Tx, given: str, rig: str | None) -> Pool | None:
-    if ids.is_item_id(given) or given.lower().startswith("qitem-"):
+    if ids.means_item(given):
         return None
     try:
         return pools.named(tx, given, rig)

@@ -3,7 +3,7 @@
 from rigctl.api.item import PRIORITIES
 from rigctl.api.project import Classification, Classified, Classify, ProjectApi
 from rigctl.errors import Conflict, invalid
-from rigd.domain import classifier, intake, notices, present
+from rigd.domain import classifier, intake, links, notices, present
 from rigd.domain.lifecycle import linked, mark
 from rigd.domain.rules import rule
 from rigd.model.intake import Observation
@@ -47,9 +47,7 @@ def _verdict(tx: Tx, entry: Observation, request: Classify) -> Fields:
 
 def _open_row_of(tx: Tx, rig: str, key: str) -> Item | None:
     for (id,) in tx.rows(ROWS_OF_KEY, rig=rig, key=key):
-        item = linked(tx, id)
-        while item.successor:
-            item = linked(tx, item.successor)
+        item = links.live_end(tx, linked(tx, id))
         if item.closed_at is None:
             return item
     return None

@@ -112,8 +112,8 @@ def pass_on(
         authority.require_admitted(tx, item.runtime, to.id)
     if item.wait_kind == "person":
         overrides |= {name: getattr(item, name) for name in QUESTION} | {"state": "blocked"}
-    elif tx.roster[item.destination].kind == "human" and to.kind != "human":
-        require_person(tx.caller, "pass on a row addressed to a person")
+    else:
+        ownership.require_person_to_redirect(tx, item, to, "pass on a row addressed to a person")
     successor = opening.open_successor(tx, item, to, overrides, note)
     outcomes.close(tx, item, "handed-off", state, reason, note, fields, successor)
     waits.announce_question(tx, successor)
@@ -201,7 +201,7 @@ def _close_with_reason(tx: Tx, item: Item, request: Update) -> None:
         if reason != "canceled":
             ownership.require_no_person_waits(item, "close")
         outcomes.close(tx, item, "closed", "done", reason, request.note, fields)
-    elif ids.is_item_id(target) or target.lower().startswith("qitem-"):
+    elif ids.means_item(target):
         _close_into(tx, item, load(tx, target), reason, request.note, fields)
     else:
         to = tx.roster.resolve(target, request.rig or item.rig)

@@ -58,8 +58,7 @@ def fallback(tx: Tx, request: Fallback) -> ItemReply:
     to = tx.roster.resolve(request.destination, request.rig or item.rig)
     if to.id == item.destination and item.holder is None:
         raise invalid(f"{item.id} is already waiting for {to.id}")
-    if tx.roster[item.destination].kind == "human" and to.kind != "human":
-        require_person(tx.caller, "give a person's row to an agent")
+    ownership.require_person_to_redirect(tx, item, to, "give a person's row to an agent")
     requirements.require_not_judge(requirements.of(item), to)
     if item.runtime:
         authority.require_admitted(tx, item.runtime, to.id)
@@ -192,8 +191,7 @@ def requeue(tx: Tx, request: Requeue) -> ItemReply:
     to = tx.roster.heir(item.destination)
     if request.destination:
         to = tx.roster.resolve(request.destination, request.rig or item.rig)
-    if tx.roster[item.destination].kind == "human" and to.kind != "human":
-        require_person(tx.caller, "give a person's row to an agent")
+    ownership.require_person_to_redirect(tx, item, to, "give a person's row to an agent")
     parent = links.last_opened_for(tx, linked(tx, item.parent)) if item.parent else None
     overrides = {"expires_at": None, "not_before": None, "parent": parent and parent.id}
     overrides |= _question_again(tx, item)

@@ -10,7 +10,7 @@ from msgspec import structs, to_builtins
 from rigctl.api import fanout as api
 from rigctl.api.fanout import FannedOut, Fanout, FanoutApi, Queued
 from rigctl.errors import Conflict, RigError, invalid, too_large
-from rigd.domain import children, opening
+from rigd.domain import children, links, opening
 from rigd.domain.lifecycle import linked
 from rigd.domain.rules import rule
 from rigd.model import ids
@@ -24,7 +24,7 @@ from rigd.store.tx import Tx
 def fanout(tx: Tx, request: Fanout) -> FannedOut:
     parent = children.parent_for(tx, request.parent)
     # A parent that was handed off or requeued is the same work, with the same children.
-    family = _first_of_chain(tx, parent).id if parent else None
+    family = links.first_of_chain(tx, parent).id if parent else None
     scope = request.scope or family
     _check_size(request)
     if request.items and scope is None:
@@ -50,12 +50,6 @@ def fanout(tx: Tx, request: Fanout) -> FannedOut:
             tx.add(Child, keys[child.ref], "fanned-out", fields)
         queued[child.ref] = Queued(child.ref, id, before is None)
     return FannedOut(scope, parent.id if parent else None, [queued[ref] for ref in keys])
-
-
-def _first_of_chain(tx: Tx, item: Item) -> Item:
-    while item.predecessor:
-        item = linked(tx, item.predecessor)
-    return item
 
 
 def _check_size(request: Fanout) -> None:

@@ -15,6 +15,13 @@ def live_end(tx: Tx, item: Item) -> Item:
     return item
 
 
+def first_of_chain(tx: Tx, item: Item) -> Item:
+    """The row with which this one's work began."""
+    while item.predecessor:
+        item = linked(tx, item.predecessor)
+    return item
+
+
 def last_opened_for(tx: Tx, item: Item) -> Item:
     """Like `live_end`, but only through rows that opened for this work, and so took its parts."""
     while item.successor and (successor := linked(tx, item.successor)).predecessor == item.id:

@@ -8,6 +8,7 @@ from rigd.domain.identity import require_person
 from rigd.domain.lifecycle import NO_CLAIM, require_open
 from rigd.model.caller import Caller
 from rigd.model.item import Item
+from rigd.model.seat import Seat
 from rigd.store.tx import Fields, Tx
 
 
@@ -105,6 +106,12 @@ def _not_yours(caller: Caller, item: Item, verb: str) -> Denied:
     else:
         hint = f"you may leave a note: rigctl queue update {item.short} --note TEXT"
     return Denied("not_holder", f"{caller.seat} may not {verb} {item.id}: it is {whose}", hint)
+
+
+def require_person_to_redirect(tx: Tx, item: Item, to: Seat, what: str) -> None:
+    """Only a person may give a person's row to an agent or a pool."""
+    if tx.roster[item.destination].kind == "human" and to.kind != "human":
+        require_person(tx.caller, what)
 
 
 def require_no_person_waits(item: Item, verb: str) -> None:

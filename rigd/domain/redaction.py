@@ -8,7 +8,7 @@ from msgspec import json
 
 from rigctl.api.audit import AuditApi, Redact, Redacted
 from rigctl.errors import NotFound
-from rigd.domain import contents, copies, intake, requirements, totals
+from rigd.domain import contents, copies, intake, links, requirements, totals
 from rigd.domain.copies import Secrets
 from rigd.domain.histories import events_of
 from rigd.domain.identity import require_person
@@ -101,7 +101,7 @@ def _named(tx: Tx, given: str) -> Key:
         return Observation, intake.load(tx, Observation, given).id
     with suppress(NotFound):
         return Message, intake.load(tx, Message, given).id
-    if ids.is_item_id(given) or given.lower().startswith("qitem-"):
+    if ids.means_item(given):
         return Item, load(tx, given).id
     for (noun,) in tx.rows("SELECT DISTINCT noun FROM event WHERE subject = :id", id=given.lower()):
         if NOUNS[noun].free_text or noun == Authority.table:  # whose revocation has a note
@@ -123,10 +123,9 @@ def _rows_of(tx: Tx, key: Key) -> list[Item]:
     return [linked(tx, row) for name in ROW_FIELDS if (row := getattr(record, name, None))]
 
 
-def _chain(tx: Tx, item: Item | None) -> list[str]:
+def _chain(tx: Tx, row: Item) -> list[str]:
     """The rows that carried this row's work, from the first to the last."""
-    while item and item.predecessor:
-        item = linked(tx, item.predecessor)
+    item: Item | None = links.first_of_chain(tx, row)
     found = []
     while item:
         found.append(item.id)

@@ -1,6 +1,5 @@
 """Idempotency: the first reply to a key is stored with the changes that it reports."""
 
-from hashlib import blake2b
 from typing import Any
 
 from msgspec import json
@@ -9,6 +8,7 @@ from rigctl.api.base import AnyOp, Write
 from rigctl.errors import Conflict
 from rigctl.wire import AUTOMATIC_KEY
 from rigd.domain.rules import Rule
+from rigd.model.digests import digest
 from rigd.store.tx import Tx
 
 KEPT_FOR = 24 * 3_600_000
@@ -18,7 +18,6 @@ COLUMNS = ("id", "seat", "operation", "fingerprint", "subject", "expires_at", "b
 USED = "SELECT DISTINCT id FROM reply WHERE id IN (SELECT value FROM each(:keys))"
 
 _encode = json.Encoder().encode
-_canonical = json.Encoder(order="deterministic").encode
 
 
 def run_once(tx: Tx, op: AnyOp, rule: Rule, request: Write) -> tuple[Any, bytes]:
@@ -27,8 +26,7 @@ def run_once(tx: Tx, op: AnyOp, rule: Rule, request: Write) -> tuple[Any, bytes]
     if key is None:
         reply = rule.handle(tx, request)
         return reply, _encode(reply)
-    asked = op.name, request.essence(), caller.worker if rule.per_worker else None
-    fingerprint = blake2b(_canonical(asked), digest_size=12).hexdigest()
+    fingerprint = digest(op.name, request.essence(), caller.worker if rule.per_worker else None)
     if tx.look(USED, key) and (first := _first_reply(tx, key, fingerprint)):
         return None, first
     reply = rule.handle(tx, request)

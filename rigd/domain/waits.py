@@ -104,7 +104,7 @@ def _blocker(tx: Tx, item: Item, request: Block) -> Fields:
             )
         links.refuse_cycle(tx, item, children)
         return {"wait_kind": "children", "blocked_on": "children"}
-    if ids.is_item_id(on) or on.lower().startswith("qitem-"):
+    if ids.means_item(on):
         blocker = links.live_end(tx, load(tx, on))
         if blocker.closed_at is not None:
             raise Conflict(

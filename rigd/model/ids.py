@@ -37,6 +37,11 @@ def is_item_id(text: str) -> bool:
     return ITEM_ID.fullmatch(text.lower()) is not None
 
 
+def means_item(text: str) -> bool:
+    """Whether text that could name other things is meant as a row's id, even a mistyped one."""
+    return is_item_id(text) or text.lower().startswith("qitem-")
+
+
 def no_such_item(given: str) -> NotFound:
     if is_item_id(given):
         return NotFound("not_found", f"there is no row {given}", "rigctl queue list -a")
