@@ -17,6 +17,7 @@ Queued = tuple[Call, asyncio.Future[tuple[int, Any]]]
 
 # Past this a write goes alone, so that a full batch is always within the limit on a request.
 MERGED_BYTES = limits.REQUEST // limits.BATCH - 100
+HALVED = 8  # fewer calls are not worth two batches
 _decode_batch = json.Decoder(BatchReply).decode
 
 
@@ -59,7 +60,13 @@ class AsyncClient(BaseClient[Awaited]):
             )
             if status != 200:
                 raise session.error_from(status, body)
-            for (_, answer), result in zip(queued, _decode_batch(body).results, strict=True):
+            reply = _decode_batch(body)
+            halve = reply.overlaps and len(queued) >= HALVED and len(self._sending) == 1
+            for place, ((_, answer), result) in enumerate(zip(queued, reply.results, strict=True)):
+                if halve and place == len(queued) // 2:
+                    # Let the callers so far make their next calls, and those leave, by themselves.
+                    await asyncio.sleep(0)
+                    await asyncio.sleep(0)
                 if not answer.done():
                     answer.set_result((result.status, result.body))
         except Exception as error:

@@ -73,14 +73,13 @@ def _store(home: Home, settings: Config) -> Iterator[Finding]:
 
 def _postgres_format(url: str) -> int:
     from rigd.store.postgres.database import Database
+    from rigd.store.postgres.setup import format_of
 
     database = Database(url)
     with database.explained(), database.connect() as db:
-        if db.execute("SELECT to_regclass('store_format')").fetchall() == [(None,)]:
-            return 0
-        [(found,)] = db.execute("SELECT version FROM store_format").fetchall()
+        found = format_of(db)
     migrations.script("postgres", found)  # which refuses one that is too new
-    return int(found)
+    return found
 
 
 def _programs(home: Home, settings: Config) -> Iterator[Finding]:

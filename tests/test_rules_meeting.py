@@ -13,7 +13,7 @@ from rigctl.errors import invalid
 from rigd.domain import opening
 from rigd.domain.jobs import job_for
 from rigd.model.caller import Credentials
-from rigd.store.writer import Job
+from rigd.store.jobs import Job
 from tests.support.rig import refused
 from tests.support.tamper import sound
 

@@ -17,7 +17,7 @@ from msgspec import structs
 from rigctl.errors import Unavailable
 from rigd.model.record import NOUNS
 from rigd.store import migrations
-from rigd.store.writer import Job
+from rigd.store.jobs import Job
 from tests.support.rig import SEATS, refused
 
 sqlite_only = pytest.mark.parametrize("engine", [""], ids=["sqlite"])

@@ -27,8 +27,11 @@ class Outcome(Struct):
     body: Raw
 
 
-class BatchReply(Struct):
+class BatchReply(Struct, omit_defaults=True):
+    """With `overlaps`, two batches in flight would now be done sooner than one twice the size."""
+
     results: list[Outcome]
+    overlaps: bool = False
 
 
 class Problem(Struct):

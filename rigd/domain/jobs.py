@@ -7,8 +7,8 @@ from rigd.domain.rules import RULES
 from rigd.model.caller import Credentials
 from rigd.model.item import Item
 from rigd.model.token import Token
+from rigd.store.jobs import Job
 from rigd.store.tx import Tx
-from rigd.store.writer import Job
 
 
 def job_for(op: AnyOp, request: Write, credentials: Credentials, weight: int = 0) -> Job:
@@ -31,4 +31,4 @@ def job_for(op: AnyOp, request: Write, credentials: Credentials, weight: int = 0
     id = getattr(request, "id", None)
     if id and id.startswith("qitem-"):
         needs.append((Item, id))
-    return Job(run, needs, weight)
+    return Job(run, needs, weight, pure=True)

@@ -19,12 +19,14 @@ from rigd.model.caller import Credentials
 from rigd.model.item import READY, Item
 from rigd.model.seat import HOST, HUMAN, Seat
 from rigd.model.times import to_ms
+from rigd.store.jobs import Need
 from rigd.store.tx import Fields, Tx
-from rigd.store.writer import Need
 
 SUMMARY_LENGTH = 200
 UNBOUND: Fields = {"state": "awaiting-runtime", "runtime_required": 1}
-TWIN = "SELECT value, (SELECT id FROM item WHERE twin = value LIMIT 1) FROM each(:keys)"
+TWIN = """SELECT * FROM (
+    SELECT value, (SELECT id FROM item WHERE twin = value LIMIT 1) AS id FROM each(:keys)
+) AS found WHERE id IS NOT NULL"""
 # What a successor takes from the row before it, unless told otherwise.
 INHERITED = (
     *("rank", "tier", "tags", "summary", "body", "data", "settings", "evidence_ref"),
@@ -249,7 +251,7 @@ def _open_twin(tx: Tx, request: Create) -> str | None:
         destination = tx.roster.resolve(request.destination, request.rig or rig)
     same = tx.caller.seat, destination.id, request.summary or summary_from(request.body)
     found = tx.look(TWIN, twin_key(*same))
-    if not (found and found[1]):
+    if not found:
         return None
     twin = linked(tx, found[1])
     is_twin = twin.closed_at is None and (twin.source, twin.destination, twin.summary) == same

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from rigctl.api.base import Op
 from rigd.model.record import Record
+from rigd.store.jobs import Need
 from rigd.store.tx import Tx
-from rigd.store.writer import Need
 
 Reply = TypeVar("Reply")
 R = TypeVar("R", bound=Record)

@@ -13,8 +13,8 @@ from rigd.domain import contents
 from rigd.model.evidence import Content
 from rigd.queries.context import Context
 from rigd.store.engine import Read
+from rigd.store.jobs import Job
 from rigd.store.store import Store
-from rigd.store.writer import Job
 
 CORRUPT = "artifact_corrupt"
 CHUNK = 256 << 10  # each is a commit of its own, so other writes wait for one at most

@@ -20,9 +20,9 @@ from rigd.model.item import Item
 from rigd.model.roster import Roster
 from rigd.queries.bearers import Bearers
 from rigd.queries.traffic import Traffic
+from rigd.store.jobs import Job
 from rigd.store.store import Store
 from rigd.store.tx import Tx
-from rigd.store.writer import Job
 
 Reply = TypeVar("Reply")
 T = TypeVar("T")

@@ -15,7 +15,7 @@ from rigd.queries.audit import Audits, saved_head
 from rigd.queries.context import Context, handler
 from rigd.queries.verifiers import Verifiers
 from rigd.store import scrub
-from rigd.store.writer import HEAVY_BYTES
+from rigd.store.jobs import HEAVY_BYTES
 
 AT_ONCE = 100
 UNREACHED = (

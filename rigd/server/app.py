@@ -13,7 +13,7 @@ from rigd.server import calls
 from rigd.server.access import with_token
 from rigd.server.dispatch import modules_of
 from rigd.server.web import SERVICE, error_reply, json_reply
-from rigd.store.writer import internal_error
+from rigd.store.jobs import internal_error
 
 TOKENS_ONLY = web.AppKey("tokens_only", bool)
 

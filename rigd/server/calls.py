@@ -37,14 +37,15 @@ async def _run_batch(request: web.Request, body: bytes) -> web.Response:
         raise too_large("a batch", limits.BATCH, "operations")
     key = header(request, "Idempotency-Key")
     asked = [(call.op, memoryview(call.body), key and f"{key}#{n}") for n, call in enumerate(calls)]
-    outcomes = await request.app[SERVICE].part(Dispatcher).run(asked, credentials_of(request))
+    service = request.app[SERVICE]
+    outcomes = await service.part(Dispatcher).run(asked, credentials_of(request))
     results = [
         Outcome(outcome.status, Raw(error_body(outcome, request)))
         if isinstance(outcome, RigError)
         else Outcome(200, Raw(outcome))
         for outcome in outcomes
     ]
-    return json_reply(json.encode(BatchReply(results)))
+    return json_reply(json.encode(BatchReply(results, service.store.writer.overlaps)))
 
 
 async def _run_one(request: web.Request, body: bytes) -> web.Response:

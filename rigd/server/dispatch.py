@@ -15,7 +15,7 @@ from rigd.domain.jobs import job_for
 from rigd.model.caller import Credentials
 from rigd.queries.context import HANDLERS, Service
 from rigd.server.checks import check_name, checked, parse
-from rigd.store.writer import Job, internal_error
+from rigd.store.jobs import Job, internal_error
 
 # An operation's name, its body, and an idempotency key that came apart from the body.
 Asked = tuple[str, bytes | memoryview, str | None]

@@ -11,6 +11,7 @@ from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
+from rigctl.errors import Unavailable
 from rigd.model.head import Head
 
 Row = tuple[Any, ...]
@@ -19,6 +20,8 @@ Query = tuple[str, Params]
 Read = Callable[[str, Params], Awaitable[list[Row]]]
 # Given other daemons' topics, or None if some may have been missed.
 Hear = Callable[[Collection[str] | None], None]
+# Given whether an offer was committed, or the error that says that nobody can tell.
+Landed = Callable[[bool | Unavailable], None]
 
 SOONER = "sooner"  # the topic of another daemon's commit that brought the next due time closer
 
@@ -33,6 +36,8 @@ class Write(Struct):
 
 
 class Commit(Struct):
+    found: Head  # as the batch found it
+    head: Head  # and as it leaves it
     writes: list[Write]
     topics: Collection[str]  # for other daemons on the same database to wake their waiters
 
@@ -56,9 +61,25 @@ class Session(Protocol):
     def write(self, writes: Sequence[Write]) -> None: ...
 
 
+class Offers(Protocol):
+    """Commits that were decided without the lock. Each takes effect only if it assumed rightly."""
+
+    open: bool  # whether one may be made now
+    overlap: bool  # whether it pays to make one before the last has landed
+
+    def make(self, commit: Commit, empty: Sequence[Query], now: int | None, landed: Landed) -> None:
+        """Commit, provided that all of this holds, and then call `landed`.
+
+        The head is as the commit found it, the `empty` queries give no rows, `now` has only just
+        passed, and the offer before this one, if it has yet to land, is committed too. Offers land
+        in order, and none may be in flight at a call of `transact`.
+        """
+
+
 class Engine(Protocol):
     dialect: str
     shared: bool  # whether other daemons may write too
+    offers: Offers | None  # for an engine whose lock is a round trip away
     description: str  # safe to show: no password
 
     async def open(self, hear: Hear) -> None:

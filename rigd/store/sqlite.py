@@ -15,12 +15,12 @@ from pathlib import Path
 from typing import Any
 
 import aiosqlite
-from msgspec import json
+from msgspec import json, structs
 
 from rigctl.errors import Unavailable
 from rigd.model import head
 from rigd.store import migrations
-from rigd.store.engine import Commit, Locked, Params, Query, Read, Row, Session, Write
+from rigd.store.engine import Commit, Locked, Offers, Params, Query, Read, Row, Session, Write
 
 READERS = 3
 QUICK_COMMIT = 0.002  # seconds for which the event loop may wait on the disk
@@ -34,6 +34,7 @@ PRAGMA journal_size_limit = 20000000;
 PRAGMA cache_size = -8000;
 PRAGMA temp_store = MEMORY;
 """
+MOVE_HEAD = f"UPDATE head SET {' = ?, '.join(head.Head.__struct_fields__)} = ?"
 CORRUPT = ("store_corrupt", "is corrupt", "restore it from a backup")
 UNREADABLE = ("unavailable", "cannot be used", "check its disk and its permissions")
 TROUBLE = {
@@ -112,6 +113,7 @@ class SqliteSession:
 class SqliteEngine:
     dialect = "sqlite"
     shared = False
+    offers: Offers | None = None
 
     def __init__(self, path: str) -> None:
         self.path = self.description = path
@@ -163,6 +165,7 @@ class SqliteEngine:
             commit = decide(session)
             if commit:
                 session.write(commit.writes)
+                session.db.execute(MOVE_HEAD, structs.astuple(commit.head))
             return commit is not None
 
         def commit() -> None:

@@ -9,6 +9,7 @@ from rigd.model.head import Head
 from rigd.model.record import Record
 from rigd.model.roster import Roster
 from rigd.model.seat import Seat
+from rigd.store.decider import Decider
 from rigd.store.engine import Engine, Row
 from rigd.store.hub import Hub
 from rigd.store.tx import Tx
@@ -27,7 +28,8 @@ class Store:
     ) -> None:
         self.engine = engine
         self.hub = Hub()
-        self.writer = Writer(engine, self.hub, config, clock, prologue, self._committed)
+        self._decider = Decider(config, clock, prologue)
+        self.writer = Writer(engine, self.hub, self._decider, self._committed)
         self.after_commit: list[Callable[[Head], None]] = []
         self._head: Head | None = None
         self._roster = Roster((), -1)
@@ -46,7 +48,7 @@ class Store:
             listener(head)
 
     def now(self) -> int:
-        return self.writer.now()
+        return self._decider.now()
 
     async def rows(self, sql: str, /, **params: Any) -> list[Row]:
         return await self.engine.read(sql, params)

@@ -38,7 +38,7 @@ class Cache:
     """What the writer remembers between batches. It holds while nobody else commits."""
 
     def __init__(self) -> None:
-        self.commits = -1
+        self.head: Head | None = None  # as the last batch left it
         self.records: dict[tuple[str, str], Record] = {}
         self.roster = Roster((), -1)
         self.recent: dict[Any, int] = {}
@@ -50,7 +50,8 @@ class Tx:
     ) -> None:
         self.now = now
         self.config = config
-        self.head = head
+        self._found = head
+        self.head = structs.replace(head)
         self.alone = True  # no other daemon was running when this one started
         self.cut_off_at: int | None = None  # since when this daemon has been unable to write
         self.size = size  # how many jobs share the batch
@@ -243,9 +244,9 @@ class Tx:
         """Drop every record from memory, so that each is read again."""
         self._flush()
         self._records.clear()
+        self._cache.recent.clear()
         self._cache.roster = Roster((), -1)
         self.roster = self._read_roster()
-        self._cache.recent.clear()
         self.found.clear()
         self.scratch.clear()
 
@@ -266,6 +267,11 @@ class Tx:
     def changed(self) -> bool:
         """Whether the current job has changed anything."""
         return bool(self._changes or self._appended or self._savepoint)
+
+    @property
+    def untouched(self) -> bool:
+        """Whether no job has changed anything."""
+        return not (self._dirty or self.changed)
 
     def run(self, job: Callable[["Tx"], T]) -> T:
         """Run one job, as the daemon until it says who is calling. Undo it if it raises."""
@@ -328,5 +334,4 @@ class Tx:
             return None
         self.head.commits += 1
         self.head.alive_at = self.now
-        self._pending.changes.append(("update", "head", "head", structs.asdict(self.head)))
-        return Commit(self._pending.take(), self.topics)
+        return Commit(self._found, self.head, self._pending.take(), self.topics)

@@ -1,45 +1,32 @@
 """The one writer. It takes whatever jobs are waiting and commits them together.
 
-Callers hear back, and waiters wake, only after the commit.
+Callers hear back, and waiters wake, only after the commit. Where the engine takes offers, a batch
+that memory can decide is offered, and the next is decided while that one is being committed.
 """
 
 import asyncio
-import logging
-import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from msgspec import Struct
 
 from rigctl.errors import RigError, Unavailable
-from rigd.config import Config
 from rigd.model.head import Head
-from rigd.model.record import Record
-from rigd.store.engine import Commit, Engine, Query, Session
-from rigd.store.forfeit import Forfeit
-from rigd.store.hub import EVENTS, Hub, stopping
-from rigd.store.tx import Cache, Lookup, Tx
+from rigd.store.decider import Decider
+from rigd.store.engine import Commit, Engine, Session
+from rigd.store.hub import Hub, stopping
+from rigd.store.jobs import HEAVY_BYTES, Job, are_heavy, internal_error
+from rigd.store.tx import Tx
 
-log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 BATCH_JOBS = 1000
 GATHERED_JOBS = 64
 TURNS_TO_ARRIVE = 3
-HEAVY_BYTES = 256 << 10
 QUEUED_JOBS = 20_000
-
-# Something that a job will read: a record by its id, or a lookup's row by its key.
-Need = tuple[type[Record] | Lookup, Any]
-
-
-class Job(Struct):
-    run: Callable[[Tx], Any]
-    needs: Sequence[Need] = ()
-    weight: int = 0  # about the size of its request, in bytes
-    outcome: Any = None  # what `run` returned, or the RigError that it met
+HALVED_JOBS = 8  # fewer are not worth two commits
 
 
 class Ticket(Struct):
@@ -47,41 +34,28 @@ class Ticket(Struct):
     done: asyncio.Future[None]
 
 
-def internal_error(error: Exception) -> RigError:
-    log.error("unexpected error", exc_info=error)
-    return RigError(
-        "internal", f"the daemon hit a bug ({type(error).__name__})", "rigctl daemon logs"
-    )
-
-
 class Writer:
     def __init__(
-        self,
-        engine: Engine,
-        hub: Hub,
-        config: Config,
-        clock: Callable[[], int] | None,
-        prologue: Callable[[Tx], None],
-        on_commit: Callable[[Head], None],
+        self, engine: Engine, hub: Hub, decider: Decider, on_commit: Callable[[Head], None]
     ) -> None:
-        """`prologue` runs ahead of each batch's jobs. `clock` replaces every other clock."""
         self._engine = engine
         self._hub = hub
-        self._config = config
-        self._clock = clock
-        self._prologue = prologue
+        self._decider = decider
         self._on_commit = on_commit
-        self._cache = Cache()
-        self._skew = 0  # the database's clock less ours
-        self._cut_off_at: int | None = None
         self._queue: deque[Ticket] = deque()
         self._queued_jobs = 0
+        self._in_flight = 0  # offers
+        self._turned_down: list[Ticket] = []
+        self._stirred = asyncio.Event()  # by a new ticket, or an offer that has landed
         self._task: asyncio.Task[None] | None = None
         self._closed = False
-        self.turn = asyncio.Lock()  # whoever holds it has the writing connection to itself
+        self.turn = asyncio.Lock()  # while somebody else holds it, no batch starts
 
-    def now(self) -> int:
-        return self._clock() if self._clock else time.time_ns() // 1_000_000 + self._skew
+    @property
+    def overlaps(self) -> bool:
+        """Whether two batches at a time now commit sooner than one of twice the size."""
+        offers = self._engine.offers
+        return bool(offers and offers.open and offers.overlap and self._decider.trusting)
 
     def submit(self, jobs: Sequence[Job]) -> asyncio.Future[None]:
         """Queue jobs to run in order. If the future is cancelled before they start, none runs."""
@@ -93,6 +67,7 @@ class Writer:
         loop = asyncio.get_running_loop()
         ticket = Ticket(jobs, loop.create_future())
         self._queue.append(ticket)
+        self._stirred.set()
         if self._task is None:
             self._task = loop.create_task(self._drain())
         return ticket.done
@@ -111,17 +86,30 @@ class Writer:
 
     async def _drain(self) -> None:
         try:
-            while self._queue:
+            while self._queue or self._in_flight:
+                if not self._queue or self._in_flight > self.overlaps:
+                    await self._stir()
+                    continue
                 await self._let_arrivals_in()
                 tickets = self._take()
-                if jobs := [job for ticket in tickets for job in ticket.jobs]:
+                jobs = [job for ticket in tickets for job in ticket.jobs]
+                if jobs and self._offer(tickets, jobs):
+                    continue
+                if self._in_flight:
+                    self._put_back(tickets)
+                    while self._in_flight:
+                        await self._stir()
+                    continue
+                if jobs:
                     async with self.turn:
                         await self._commit(jobs)
-                for ticket in tickets:
-                    if not ticket.done.done():
-                        ticket.done.set_result(None)
+                _answer(tickets)
         finally:
             self._task = None
+
+    async def _stir(self) -> None:
+        self._stirred.clear()
+        await self._stirred.wait()
 
     async def _let_arrivals_in(self) -> None:
         """Give requests that have reached the daemon the turns of the loop that they need to queue.
@@ -136,8 +124,10 @@ class Writer:
             quiet = 0 if self._queued_jobs > before else quiet + 1
 
     def _take(self) -> list[Ticket]:
-        tickets, count = [], 0
-        while self._queue and count < BATCH_JOBS:
+        tickets, count, enough = [], 0, BATCH_JOBS
+        if not self._in_flight and self._queued_jobs >= HALVED_JOBS and self.overlaps:
+            enough = min(enough, self._queued_jobs // 2)  # so that the database starts sooner
+        while self._queue and count < enough:
             ticket = self._queue.popleft()
             self._queued_jobs -= len(ticket.jobs)
             if not ticket.done.cancelled():  # a caller that has left must not claim work
@@ -145,84 +135,74 @@ class Writer:
                 count += len(ticket.jobs)
         return tickets
 
+    def _put_back(self, tickets: Sequence[Ticket]) -> None:
+        self._queue.extendleft(reversed(tickets))
+        self._queued_jobs += sum(len(ticket.jobs) for ticket in tickets)
+
+    def _offer(self, tickets: list[Ticket], jobs: Sequence[Job]) -> bool:
+        offers = self._engine.offers
+        if not (offers and offers.open) or self.turn.locked() or are_heavy(jobs):
+            return False
+        if not (guessed := self._decider.guess(jobs)):
+            return False
+        commit, guess = guessed
+        self._in_flight += 1
+        offers.make(commit, guess.empty, guess.now, partial(self._landed, tickets, commit))
+        return True
+
+    def _landed(self, tickets: list[Ticket], commit: Commit, outcome: bool | Unavailable) -> None:
+        self._in_flight -= 1
+        self._stirred.set()
+        if outcome is True:
+            _answer(tickets)
+            self._committed(commit.head, commit.topics)
+            return
+        self._decider.forget()
+        if outcome is False:
+            self._turned_down += tickets
+        else:
+            self._decider.cut_off_at = self._decider.cut_off_at or commit.head.alive_at
+            _fail([job for ticket in tickets for job in ticket.jobs], outcome)
+            _answer(tickets)
+        if not self._in_flight:  # only now, so that they keep their order
+            self._put_back(self._turned_down)
+            self._turned_down = []
+
     async def _commit(self, jobs: Sequence[Job]) -> None:
-        decided: list[Tx] = []
-        heavy = len(jobs) > 200 or sum(job.weight for job in jobs) >= HEAVY_BYTES
-        began = self.now()
+        decider, commit = self._decider, None
+        began = decider.now()
+
+        def decide(session: Session) -> Commit | None:
+            nonlocal commit
+            return (commit := decider.decide(jobs, session))
+
         try:
-            await self._engine.transact(partial(self._decide, jobs, decided), heavy=heavy)
+            await self._engine.transact(decide, heavy=are_heavy(jobs))
         except Exception as error:
-            self._cache = Cache()
+            decider.forget()
             if isinstance(error, Unavailable):
-                self._cut_off_at = self._cut_off_at or began
+                decider.cut_off_at = decider.cut_off_at or began
             elif len(jobs) > 1:
                 # The database rejected something. Only the job to blame should fail.
                 for job in jobs:
                     await self._commit([job])
                 return
-            failure = error if isinstance(error, RigError) else internal_error(error)
-            for job in jobs:
-                job.outcome = failure
+            _fail(jobs, error if isinstance(error, RigError) else internal_error(error))
             return
-        [tx] = decided
-        self._cut_off_at = None
-        self._cache.commits = tx.head.commits
-        self._hub.publish(tx.topics)
-        self._on_commit(tx.head)
+        decider.cut_off_at = None
+        self._committed(decider.head, commit.topics if commit else ())
 
-    def _decide(self, jobs: Sequence[Job], decided: list[Tx], session: Session) -> Commit | None:
-        tx = self._begin(jobs, session)
-        decided[:] = [tx]
-        seq = tx.head.seq
-        self._prologue(tx)
-        for job in jobs:
-            try:
-                job.outcome = tx.run(job.run)
-            except Unavailable:
-                raise  # the transaction itself is in doubt
-            except RigError as refusal:
-                job.outcome = refusal.with_traceback(None)
-                if isinstance(refusal, Forfeit):
-                    tx.run(refusal.consequence)
-        if tx.head.seq > seq:
-            tx.wake(EVENTS)
-        return tx.finish()
-
-    def _begin(self, jobs: Sequence[Job], session: Session) -> Tx:
-        """Take the lock, and read all that the jobs announced: one query for each kind."""
-        needs = self._missing(jobs)
-        locked = session.lock([_query(*need) for need in needs.items()])
-        if locked.now is not None:
-            self._skew = locked.now - time.time_ns() // 1_000_000
-        if locked.head.commits != self._cache.commits:
-            self._cache.records.clear()  # another daemon has written
-            for kind, keys in self._missing(jobs).items():
-                if keys != needs.get(kind):
-                    position = list(needs).index(kind) if kind in needs else len(needs)
-                    needs[kind] = keys
-                    locked.results[position : position + 1] = [session.rows(*_query(kind, keys))]
-        now = self.now() if self._clock or locked.now is None else locked.now
-        tx = Tx(session, locked.head, now, self._config, self._cache, len(jobs))
-        tx.alone, tx.cut_off_at = locked.alone, self._cut_off_at
-        for (kind, keys), rows in zip(needs.items(), locked.results, strict=True):
-            if isinstance(kind, str):
-                tx.found[kind] = dict.fromkeys(keys) | {row[0]: row for row in rows}
-            else:
-                tx.adopt(kind, rows)
-        return tx
-
-    def _missing(self, jobs: Sequence[Job]) -> dict[type[Record] | Lookup, list[Any]]:
-        cached = self._cache.records
-        needs: dict[type[Record] | Lookup, list[Any]] = {}
-        for job in jobs:
-            for kind, key in job.needs:
-                if isinstance(kind, str) or (kind.table, key) not in cached:
-                    needs.setdefault(kind, []).append(key)
-        return needs
+    def _committed(self, head: Head, topics: Collection[str]) -> None:
+        self._hub.publish(topics)
+        self._on_commit(head)
 
 
-def _query(kind: type[Record] | Lookup, keys: list[Any]) -> Query:
-    if isinstance(kind, str):
-        return kind, {"keys": keys}
-    among = "id IN (SELECT value FROM each(:keys))"
-    return f"SELECT {kind.columns()} FROM {kind.table} WHERE {among}", {"keys": keys}
+def _fail(jobs: Sequence[Job], failure: RigError) -> None:
+    for job in jobs:
+        job.outcome = failure
+
+
+def _answer(tickets: Sequence[Ticket]) -> None:
+    for ticket in tickets:
+        if not ticket.done.done():
+            ticket.done.set_result(None)

@@ -1,12 +1,16 @@
 """A local network between daemons and their database: it can be slow, and it can break."""
 
 import queue
+import re
 import socket
 import sys
 import threading
 import time
 from contextlib import suppress
 from urllib.parse import urlsplit
+
+# Only a message that commits has the head's digest, 64 bytes long, as a parameter.
+COMMITS = re.compile(rb"\0\0\0\x40[0-9a-f]{64}")
 
 
 def _in_background(work, *arguments):
@@ -30,7 +34,11 @@ class Proxy:
         self.url = url.replace(f":{self._port}/", f":{self._listener.getsockname()[1]}/")
         self.messages = []  # the first bytes of each that was sent to the database
         self.down = False  # whether new connections are turned away
-        self.lose = None  # the next commit's "request" or "reply"
+        self.commits = 0  # that daemons have sent
+        # The next commit's "request", its "reply", or its "end", which leaves the connection up.
+        self.lose = None
+        self.lets_commits_pass = threading.Event()
+        self.lets_commits_pass.set()
         self.down_after_loss = False
         self.deaf = False  # whether replies are left unread, as a frozen daemon leaves them
         _in_background(self._accept)
@@ -54,6 +62,7 @@ class Proxy:
     def _take_requests(self, daemon, in_flight):
         with suppress(OSError):
             while data := daemon.recv(1 << 18):
+                self.commits += len(COMMITS.findall(data))
                 in_flight.put((time.monotonic() + self._latency, data))
         in_flight.put(None)
 
@@ -62,7 +71,11 @@ class Proxy:
             for arrives_at, data in iter(in_flight.get, None):
                 time.sleep(max(0, arrives_at - time.monotonic()))
                 self.messages.append(data[:40])
-                if self.lose and data.endswith(b"COMMIT\0"):
+                if commits := COMMITS.search(data):
+                    self.lets_commits_pass.wait()
+                if commits and self.lose == "end":
+                    data, self.lose = data[:-20], None
+                elif commits and self.lose:
                     lose, self.lose, self.down = self.lose, None, self.down_after_loss
                     _hang_up(daemon)
                     if lose == "reply":
@@ -85,8 +98,13 @@ class Proxy:
         self.down = True
         _hang_up(*self._ends)
 
+    def drop_daemons(self):
+        """Hang up on the daemons. What they have sent already may still reach the database."""
+        _hang_up(*self._ends[::2])
+
     def close(self):
         self.deaf = False
+        self.lets_commits_pass.set()
         self.cut()
         _hang_up(self._listener)
         for end in (self._listener, *self._ends):

@@ -8,7 +8,7 @@ from rigctl.errors import Denied, NotFound, RigError, Unauthenticated, too_large
 from rigd.board.site.render import html
 from rigd.board.site.sessions import Session, Sessions
 from rigd.server.web import error_reply, json_reply
-from rigd.store.writer import internal_error
+from rigd.store.jobs import internal_error
 
 routes = web.RouteTableDef()
 

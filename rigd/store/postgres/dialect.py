@@ -1,12 +1,12 @@
 """The store's SQL, which is written once, in PostgreSQL's words."""
 
 import re
-from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
 from msgspec import json
 
+from rigd.store.catalog import tables
 from rigd.store.engine import Params, Row
 
 # Quoted text and comments come first, so that nothing inside them is taken for a parameter.
@@ -73,8 +73,11 @@ def rows_for(verb: str, rows: list[Row]) -> bytes:
     return json.encode({row[-1]: row for row in rows} if verb == "update" else rows)
 
 
-def write(verb: str, table: str, columns: tuple[str, ...], types: Mapping[str, str]) -> str:
+@lru_cache(maxsize=1024)
+def write(verb: str, table: str, columns: tuple[str, ...]) -> str:
     """One statement for a whole `Write`. Its one parameter is what `rows_for` gives."""
+    [known] = (each.columns for each in tables() if each.name == table)
+    types = {column.name: "text" if column.is_text else "bigint" for column in known}
     rows = "jsonb_array_elements($1::jsonb) AS given"
     values = [f"(given ->> {n})::{types[column]}" for n, column in enumerate(columns)]
     if verb == "delete":

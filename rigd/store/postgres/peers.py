@@ -56,17 +56,23 @@ class Peers:
         if self._connection:
             await self._connection.close()
 
-    def message(self, commits: int, topics: Collection[str]) -> str | None:
-        """What to send with the commit that follows this many, if anything."""
-        if commits == self._solitary_commits or not topics:
+    def found(self, commits: int) -> None:
+        """The lock was taken, and the store had this many commits."""
+        if commits != self._solitary_commits:
+            self._solitary_commits = None
+
+    def message(self, topics: Collection[str]) -> str | None:
+        """What to send with a commit, if anything."""
+        if self._solitary_commits is not None or not topics:
             return None
         payload = json.encode([self._name, list(topics)])
         return (
             payload if len(payload) < PAYLOAD_BYTES else json.encode([self._name, None])
         ).decode()
 
-    def committed(self, commits: int) -> None:
-        self._solitary_commits = commits + 1 if commits == self._solitary_commits else None
+    def committed(self) -> None:
+        if self._solitary_commits is not None:
+            self._solitary_commits += 1
 
     async def _connect(self) -> tuple[int, int]:
         self._connection = await self._database.connect_async(JOIN)

@@ -1,29 +1,28 @@
-"""The writing connection. Statements wait until a result is needed, then travel together.
+"""The writing connection, under the lock. Statements wait until a result is needed.
 
 So a batch costs two round trips: one to lock and read, and one to write and commit.
 """
 
-import logging
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any
 
 import psycopg
-from psycopg import errors, pq
-from psycopg.adapt import Transformer
+from psycopg import errors
+from psycopg.pq.abc import PGresult
 
 from rigd.model import head
-from rigd.store import migrations
-from rigd.store.engine import Locked, Params, Query, Row, Write
+from rigd.store.engine import SOONER, Commit, Locked, Params, Query, Row, Write
 from rigd.store.postgres import dialect
 from rigd.store.postgres.database import Database
+from rigd.store.postgres.peers import CHANNEL, Peers
+from rigd.store.postgres.pipeline import Pipeline, Statement
+from rigd.store.postgres.receipt import CLOCK, Receipt
 
-log = logging.getLogger(__name__)
-
-PREPARED = 500
 LOCK_TRIES = 3
 MESSAGE_BYTES = 4 << 20
+SEEK_OUTCOME_FOR = 10.0
 # Plans are made once, perhaps while tables are empty, so they must not depend on a table's size.
 SETTINGS = """
 SET plan_cache_mode = force_generic_plan;
@@ -37,69 +36,47 @@ SELECT set_config('synchronous_commit', 'on', false)
 WHERE current_setting('synchronous_commit') = 'off';
 """
 # The subquery makes the clock be read after the wait for the lock.
-LOCK = f"""
-SELECT *, (extract(epoch FROM clock_timestamp()) * 1000)::bigint, pg_current_xact_id()::text
-FROM (SELECT {head.COLUMNS} FROM head FOR UPDATE) AS locked
-"""
-# The server's own timeout covers a frozen daemon that owes it a statement, but not one that has
-# stopped reading a result.
+LOCK = f"SELECT *, {CLOCK} FROM (SELECT {head.COLUMNS} FROM head FOR UPDATE) AS locked"
+# The server's own timeout covers a daemon that froze between messages, but not one that froze
+# halfway through sending one, or reading its answer.
 EVICT_FROZEN = """
 SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN pg_locks USING (pid)
 WHERE datname = current_database() AND usename = current_user
-    AND relation = 'head'::regclass AND mode = 'RowShareLock'
-    AND wait_event = 'ClientWrite' AND query_start < now() - interval '5s'
-"""
-COLUMN_TYPES = """
-SELECT attname, format_type(atttypid, NULL) FROM pg_attribute
-WHERE attrelid = CAST(:name AS regclass) AND attnum > 0
+    AND relation = 'head'::regclass AND mode IN ('RowShareLock', 'RowExclusiveLock')
+    AND (wait_event = 'ClientWrite' OR wait_event = 'ClientRead' AND state = 'active')
+    AND query_start < now() - interval '5s'
 """
 
 
 class PostgresSession:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, peers: Peers, *, alone: bool) -> None:
         self._database = database
+        self._peers = peers
+        self._alone = alone
         self._talking = threading.Lock()
-        self.alone = True
-        self.transaction = 0  # the id of the last one to hold the lock
-        self.found: head.Head | None = None  # the head, as that transaction found it
         self._connect()
 
     def _connect(self) -> None:
-        self.connection = self._database.connect(SETTINGS)
-        self._cursor = self.connection.cursor()
-        self._transformer = Transformer(self.connection)
-        self._prepared: dict[str, bytes] = {}
-        self._writes: dict[tuple[str, str, tuple[str, ...]], str] = {}
-        self._waiting: list[bytes] = []
+        self.pipeline = Pipeline(self._database.connect(SETTINGS))
+        self.receipt = Receipt()
+        self._waiting = [self.receipt.open()]
         self._failure: BaseException | None = None
-
-    def check_server(self) -> None:
-        settings = "SELECT current_setting('server_encoding'), current_setting('fsync')"
-        [(encoding, fsync)] = self.rows(settings, {})
-        if encoding != "UTF8":
-            hint = "make one with: createdb --encoding UTF8 --template template0"
-            raise self._database.trouble("cannot be used", f"it holds {encoding}, not UTF8", hint)
-        if fsync != "on":
-            log.warning("PostgreSQL has fsync off, so a power cut can lose acknowledged writes")
-
-    def migrate(self) -> None:
-        self.rows("BEGIN; SET LOCAL lock_timeout = 0", {})
-        self.rows("SELECT pg_advisory_xact_lock(hashtext('rigd migration'))", {})
-        found = 0
-        if self.rows("SELECT to_regclass('store_format') IS NOT NULL", {}) == [(1,)]:
-            [(found,)] = self.rows("SELECT version FROM store_format", {})
-        if script := migrations.script("postgres", found):
-            mark = f"CREATE OR REPLACE VIEW store_format AS SELECT {migrations.latest()} AS version"
-            self._waiting += [dialect.schema(script).encode(), mark.encode()]
         try:
-            self.commit()
-        except (errors.DuplicateTable, errors.DuplicateFunction, errors.InvalidSchemaName) as error:
-            hint = "give rigd a database of its own, which the URL's role owns"
-            raise self._database.trouble("cannot be set up", error, hint) from None
+            self._send()
+        except psycopg.Error:
+            self.close()
+            raise
+
+    @property
+    def closed(self) -> bool:
+        return self.pipeline.connection.closed
+
+    def close(self) -> None:
+        self.pipeline.connection.close()
 
     def lock(self, reads: Sequence[Query]) -> Locked:
         for _ in range(LOCK_TRIES - 1):  # nothing is decided yet, so it is safe to begin again
-            if self.connection.closed:
+            if self.closed:
                 self._connect()
             try:
                 return self._lock(reads)
@@ -107,100 +84,120 @@ class PostgresSession:
                 self.reset()
                 self.rows(EVICT_FROZEN, {})
             except psycopg.Error:
-                if not self.connection.closed:
+                if not self.closed:
                     raise
         return self._lock(reads)
 
     def _lock(self, reads: Sequence[Query]) -> Locked:
-        self._waiting.append(b"BEGIN")
-        self._queue(LOCK, ())
-        for read in reads:
-            self._queue(*dialect.bind(*read))
-        [(*counters, now, transaction)], *results = self._send()
-        self.transaction, self.found = int(transaction), head.Head(*counters)
-        return Locked(head.Head(*counters), now, results, self.alone)
+        self._waiting += [("BEGIN", ()), (LOCK, ()), *(self.statement(*read) for read in reads)]
+        [(*counters, now)], *results = map(self.pipeline.rows, self._send()[1:])
+        found = head.Head(*counters)
+        self._peers.found(found.commits)
+        return Locked(found, now, results, self._alone)
 
     def show_life(self) -> None:
         """Keep the lock through long thinking. Unlike the rest, this is for another thread."""
         if self._talking.acquire(blocking=False):
             with suppress(psycopg.Error):
-                if self.connection.pgconn.transaction_status == pq.TransactionStatus.INTRANS:
-                    self.connection.execute("SELECT")
+                if self._holds_lock:
+                    self.pipeline.exchange([("SELECT", None)])
             self._talking.release()
 
-    def rows(self, sql: str, params: Params) -> list[Row]:
+    def statement(self, sql: str, params: Params) -> Statement:
         text, values = dialect.bind(sql, params)
-        if values:
-            self._queue(text, values)
-        else:
-            self._waiting.append(text.encode())
+        return text, self.pipeline.as_text(values) if values else None
+
+    def rows(self, sql: str, params: Params) -> list[Row]:
+        self._waiting.append(self.statement(sql, params))
         if sql.startswith(("SAVEPOINT", "RELEASE", "ROLLBACK TO")):
             return []
-        results = self._send()
-        return results[-1] if self._cursor.description else []
+        return self.pipeline.rows(self._send()[-1])
 
     def write(self, writes: Sequence[Write]) -> None:
-        for write in writes:
-            shape = write.verb, write.table, write.columns
-            if shape not in self._writes:
-                types: dict[str, str] = dict(self.rows(COLUMN_TYPES, {"name": write.table}))
-                self._writes[shape] = dialect.write(*shape, types)
-            for piece in _pieces(write.verb, write.rows):
-                self._queue(self._writes[shape], [piece])
-                if sum(map(len, self._waiting)) > MESSAGE_BYTES:
-                    self._send()
+        for sql, [rows] in statements_for(writes):
+            self._waiting.append((sql, [rows]))
+            self._waiting_bytes += len(rows)
+            if self._waiting_bytes > MESSAGE_BYTES:
+                self._send()
 
-    def notify(self, channel: str, payload: str) -> None:
-        self._queue("SELECT pg_notify($1::text, $2::text)", [channel, payload])
+    def notice_of(self, commit: Commit) -> list[Statement]:
+        """What tells the other daemons of a commit, if there are any to tell."""
+        before, after, topics = commit.found.due_at, commit.head.due_at, commit.topics
+        if after is not None and (before is None or after < before):
+            topics = [*topics, SOONER]
+        message = self._peers.message(topics)
+        return [(f"SELECT pg_notify('{CHANNEL}', $1)", [message.encode()])] if message else []
 
-    def commit(self) -> None:
-        self._waiting.append(b"COMMIT")
-        self._send()
+    def commit(self, commit: Commit) -> None:
+        self.write(commit.writes)
+        self._waiting += [self.receipt.sign(commit), *self.notice_of(commit), ("COMMIT", ())]
+        try:
+            self._send()
+        except psycopg.Error as error:
+            if not (self.closed and self.committed_before(error)):
+                raise
+        else:
+            self.committed()
+
+    def committed(self) -> None:
+        self.receipt.batches += 1
+        self._peers.committed()
+
+    def committed_before(self, lost: Exception) -> int:
+        """The connection is `lost`. Ask how many of the batches in flight were committed."""
+        receipt, give_up_at = self.receipt, time.monotonic() + SEEK_OUTCOME_FOR
+        self.close()
+        while time.monotonic() < give_up_at:
+            try:
+                self._connect()
+                self._waiting.append(receipt.end())
+                for (batches,) in self.pipeline.rows(self._send()[-1]):
+                    return max(0, int(batches) - receipt.batches)
+                break
+            except psycopg.Error:
+                self.close()
+                time.sleep(0.05)
+        raise self._database.trouble(
+            "went away during a commit, so a write may or may not be stored",
+            lost,
+            "when it is back, repeat the command with the same --key, or look before you repeat it",
+            "outcome_unknown",
+        )
 
     def reset(self) -> None:
         """Roll back whatever is open, and be ready for the next batch."""
-        unsure = self._failure or self._waiting  # of which statements the server has prepared
-        self._waiting, self._failure = [], None
-        if self.connection.closed:
-            return
-        try:
-            self.connection.rollback()
-            if unsure or len(self._prepared) > PREPARED:
-                self._prepared.clear()
-                self.connection.execute("DEALLOCATE ALL")
-        except psycopg.Error:
-            self.connection.close()
+        self._waiting, self._waiting_bytes, self._failure = [], 0, None
+        with self._talking:
+            self._holds_lock = False
+            try:
+                if not self.closed:
+                    self.pipeline.tidy()
+            except psycopg.Error:
+                self.close()
 
-    def _queue(self, sql: str, values: Sequence[Any]) -> None:
-        name = self._prepared.get(sql)
-        if name is None:
-            name = self._prepared[sql] = b"s%d" % len(self._prepared)
-            self._waiting.append(b"PREPARE %b AS %b" % (name, sql.encode()))
-        arguments = b"(%b)" % b",".join(map(self._literal, values)) if values else b""
-        self._waiting.append(b"EXECUTE %b%b" % (name, arguments))
-
-    def _literal(self, value: Any) -> bytes:
-        if isinstance(value, bytes):  # JSON; libpq would double its many backslashes
-            return b"'%b'" % value.replace(b"'", b"''")
-        return self._transformer.as_literal(value)
-
-    def _send(self) -> list[list[Row]]:
-        """Run what is waiting. Returns the rows of each statement that is a query."""
+    def _send(self) -> list[PGresult]:
+        """Run what is waiting, and return each statement's result."""
         if self._failure:  # it may have cost an earlier job its writes, so the batch is over
             raise self._failure
-        message, self._waiting = b"\n;".join(self._waiting), []
-        cursor, results = self._cursor, []
-        try:
-            with self._talking:
-                cursor.execute(message)
-        except psycopg.Error as error:
-            self._failure = error
-            raise
-        while True:
-            if cursor.pgresult and cursor.pgresult.nfields:
-                results.append(cursor.fetchall())
-            if not cursor.nextset():
-                return results
+        message, self._waiting, self._waiting_bytes = self._waiting, [], 0
+        with self._talking:
+            self._holds_lock = False
+            try:
+                answer = self.pipeline.exchange(message)
+                if answer.error:
+                    raise answer.error
+            except psycopg.Error as error:
+                self._failure = error
+                raise
+            self._holds_lock = self.pipeline.in_transaction
+        return answer.results
+
+
+def statements_for(writes: Sequence[Write]) -> Iterator[tuple[str, list[bytes]]]:
+    for write in writes:
+        sql = dialect.write(write.verb, write.table, write.columns)
+        for piece in _pieces(write.verb, write.rows):
+            yield sql, [piece]
 
 
 def _pieces(verb: str, rows: list[Row]) -> Iterator[bytes]:

@@ -2,9 +2,8 @@
 
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
-from itertools import count, islice
+from contextlib import closing
+from itertools import islice
 from types import SimpleNamespace
 
 import pytest
@@ -12,44 +11,10 @@ import pytest
 from rigctl import process, streams
 from rigctl.home import Home
 from rigd.domain import notices, schedule
-from rigd.store import writer
-from rigd.store.postgres import engine, peers, session
+from rigd.store import decider
+from rigd.store.postgres import peers
 from tests.support.docs import run_page
-from tests.support.postgres import settings_for
-from tests.support.rig import SEATS, Clock, ClockedRig, Rig, refused, until
-
-
-@pytest.fixture
-def daemon(tmp_path, database_url):
-    """Starts one more daemon on the database. Those in this process share one clock."""
-    clock, numbers = Clock(), count()
-    with ExitStack() as stack:
-
-        def start(kind=ClockedRig, url=database_url, clock=clock):
-            rig = stack.enter_context(
-                closing(kind(tmp_path / f"d{next(numbers)}", settings_for(url)))
-            )
-            if kind is ClockedRig:
-                rig.clock = clock
-                rig.start()
-            rig.human.seat.add(list(SEATS))
-            return rig
-
-        yield start
-
-
-@pytest.fixture
-def short_timeouts(monkeypatch):
-    for name in ("SETTINGS", "EVICT_FROZEN"):
-        shorter = getattr(session, name).replace("'5s'", "'1s'").replace("'6s'", "'1200ms'")
-        monkeypatch.setattr(session, name, shorter)
-    monkeypatch.setattr(engine, "SHOW_LIFE_EVERY", 0.05)
-
-
-@pytest.fixture
-def background():
-    with ThreadPoolExecutor() as pool:
-        yield pool.submit
+from tests.support.rig import SEATS, Rig, refused, until
 
 
 @pytest.mark.parametrize("payload", [peers.PAYLOAD_BYTES, 0], ids=["topics", "too-many-topics"])
@@ -121,7 +86,7 @@ def test_a_daemon_with_a_wrong_clock_cannot_steal_a_lease(daemon, monkeypatch):
     honest = daemon(Rig)
     held = honest.dev.queue.claim(honest.create(), lease="10m").item
     tomorrow = SimpleNamespace(time_ns=lambda: time.time_ns() + 86_400 * 10**9)
-    monkeypatch.setattr(writer, "time", tomorrow)
+    monkeypatch.setattr(decider, "time", tomorrow)
     wrong = daemon(clock=None)
     with refused("lease_not_lapsed"):
         wrong.human.queue.retry(held.id)

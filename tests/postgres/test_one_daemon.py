@@ -1,6 +1,5 @@
 """One daemon on PostgreSQL: choosing it, its SQL, and a database that misbehaves."""
 
-import asyncio
 import os
 import subprocess
 import sys
@@ -12,19 +11,10 @@ import psycopg
 import pytest
 
 from rigd.domain import notices
-from rigd.store.postgres import engine as postgres_engine
 from rigd.store.postgres import session
 from tests.bench import load
 from tests.support.postgres import PASSWORD, free_port, settings_for
-from tests.support.rig import SEATS, ClockedRig, refused, until
-
-
-@pytest.fixture
-def proxied(tmp_path, proxy):
-    with closing(ClockedRig(tmp_path / "home", settings_for(proxy.url))) as rig:
-        rig.start()
-        rig.human.seat.add(list(SEATS))
-        yield rig
+from tests.support.rig import ClockedRig, refused, until
 
 
 def start_error(rig, url, code=6):
@@ -144,19 +134,6 @@ def test_sql_means_the_same_on_both_engines(rig):
         assert rig.write(lambda tx, s=sql, p=params: tx.rows(s, **p)) == [expected]
 
 
-def test_a_batch_costs_two_round_trips(proxied, proxy):
-    async def create(count):
-        async with proxied.async_client("lead@shop") as lead:
-            rows = [lead.queue.create(destination="lead@shop", body=f"{n}") for n in range(count)]
-            await asyncio.gather(*rows)
-
-    proxied.on_loop(create(2))
-    proxied.on_loop(proxied.service.store.roster())  # or a background task may read it meanwhile
-    proxy.messages.clear()
-    proxied.on_loop(create(50))
-    assert len([message for message in proxy.messages if message.startswith(b"Q")]) == 2
-
-
 def test_plans_made_for_a_tiny_store_do_not_scan_it_once_it_has_grown(
     proxied, postgres, database_url
 ):
@@ -180,6 +157,7 @@ def test_plans_made_for_a_tiny_store_do_not_scan_it_once_it_has_grown(
 def test_a_large_write_travels_in_pieces(proxied, proxy, monkeypatch):
     monkeypatch.setattr(session, "MESSAGE_BYTES", 100)
     names = [f"seat{n}@shop" for n in range(40)]
+    proxied.clock.ms += 1000  # so that it takes the lock
     proxy.messages.clear()
     proxied.human.seat.add(names)
     assert len(proxy.messages) > len(names)
@@ -209,7 +187,7 @@ def test_a_short_outage_does_not_count_against_a_lease(proxied, proxy):
     proxied.clock.ms += 5000
     proxy.cut()
     # The daemon notices by itself, as the holder may be calling another.
-    until(lambda: proxied.service.store.writer._cut_off_at)
+    until(lambda: proxied.service.store._decider.cut_off_at)
     proxied.clock.ms += 17_000
     proxy.down = False
     item = proxied.human.queue.update(id, note="The database is back").item
@@ -224,31 +202,6 @@ def test_connections_that_died_while_idle_cost_no_request(proxied, proxy):
     proxy.cut()
     proxy.down = False
     assert proxied.dev.queue.claim(id).item.state == proxied.item(id).state == "in-progress"
-
-
-def test_a_commit_whose_reply_is_lost_is_acknowledged_once(proxied, proxy):
-    proxy.lose = "reply"
-    id = proxied.create()
-    assert proxy.lose is None
-    assert proxied.sql("SELECT id FROM item") == [(id,)]
-
-
-def test_a_commit_that_never_arrived_is_not_acknowledged(proxied, proxy):
-    id = proxied.create()
-    proxy.lose = "request"
-    with refused("unavailable"):
-        proxied.dev.queue.claim(id)
-    assert proxied.dev.queue.claim(id).item.attempt == 1
-
-
-def test_a_commit_that_cannot_be_traced_says_so_and_its_key_settles_it(proxied, proxy, monkeypatch):
-    monkeypatch.setattr(postgres_engine, "SEEK_OUTCOME_FOR", 0.2)
-    proxy.lose, proxy.down_after_loss = "reply", True
-    with refused("outcome_unknown"):
-        proxied.create(key="once")
-    proxy.down = False
-    id = proxied.create(key="once")
-    assert proxied.sql("SELECT id FROM item") == [(id,)]
 
 
 def test_a_caller_that_names_a_database_is_not_served_from_sqlite(fresh, database_url):

@@ -1,0 +1,217 @@
+"""The two ways to commit, under the lock and by an offer, when the world is not as assumed."""
+
+import asyncio
+import socket
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from rigctl.async_transport import AsyncTransport
+from rigd.store import decider
+from rigd.store.postgres import offers, session
+from tests.support.rig import refused, until
+
+
+@pytest.fixture(autouse=True)
+def overlap_at_any_speed(monkeypatch):
+    monkeypatch.setattr(offers, "QUICK", 1000)
+
+
+@pytest.fixture(params=["offer", "lock"])
+def way(request, monkeypatch):
+    if request.param == "lock":
+        monkeypatch.setattr(decider, "TRUST", 0)
+    return request.param
+
+
+def win_trust(rig):
+    """Write until the daemon decides from memory, and overlaps its batches."""
+    writer = rig.service.store.writer
+    until(lambda: rig.create(body=f"Warm {time.time_ns()}") and writer.overlaps)
+
+
+def times_turned_down(postgres):
+    return (postgres.folder / "log").read_text().count("ERROR:  rigd decided a batch")
+
+
+def test_a_batch_costs_one_round_trip_as_an_offer_and_two_under_the_lock(way, proxied, proxy):
+    async def create(count):
+        async with proxied.async_client("lead@shop") as lead:
+            await asyncio.gather(
+                *(
+                    lead.queue.create(destination="lead@shop", body=f"{count} {n}")
+                    for n in range(count)
+                )
+            )
+
+    proxied.on_loop(create(2))
+    proxied.on_loop(proxied.service.store.roster())  # or a background task may read it meanwhile
+    proxy.messages.clear()
+    proxied.on_loop(create(5))
+    sent = [message for message in proxy.messages if message[5:6] == b"\0" and message[6:7] == b"s"]
+    assert len(sent) == {"offer": 1, "lock": 2}[way]
+
+
+def test_a_commit_whose_reply_is_lost_is_acknowledged_once(way, proxied, proxy):
+    proxy.lose = "reply"
+    id = proxied.create()
+    assert proxy.lose is None
+    assert proxied.sql("SELECT id FROM item") == [(id,)]
+
+
+def test_a_commit_that_never_arrived_is_made_again_or_refused(way, proxied, proxy):
+    id = proxied.create()
+    proxy.lose = "request"
+    if way == "lock":
+        with refused("unavailable"):
+            proxied.dev.queue.claim(id)
+    assert proxied.dev.queue.claim(id).item.attempt == 1
+    assert proxy.lose is None and proxied.history(id) == ["created", "claimed"]
+
+
+def test_a_commit_that_cannot_be_traced_says_so_and_its_key_settles_it(
+    way, proxied, proxy, monkeypatch
+):
+    monkeypatch.setattr(session, "SEEK_OUTCOME_FOR", 0.2)
+    proxy.lose, proxy.down_after_loss = "reply", True
+    with refused("outcome_unknown"):
+        proxied.create(key="once")
+    proxy.down = False
+    id = proxied.create(key="once")
+    assert proxied.sql("SELECT id FROM item") == [(id,)]
+
+
+def test_an_offer_that_arrives_after_it_was_given_up_does_nothing(
+    proxied, proxy, background, postgres, database_url, monkeypatch
+):
+    monkeypatch.setattr(session.Peers, "_listen", lambda self: asyncio.sleep(0))
+    proxied.restart()  # now no reconnection moves the head
+    win_trust(proxied)
+    before, sent = times_turned_down(postgres), proxy.commits
+    proxy.lets_commits_pass.clear()
+    making = background(proxied.create, body="Once")
+    until(lambda: proxy.commits > sent)
+    proxied.on_loop(proxied.service.store.writer.turn.acquire())  # so it is not made again yet
+    proxy.drop_daemons()
+    until(lambda: postgres.sql("SELECT 1 FROM writer_receipt WHERE ended", database_url))
+    proxy.lets_commits_pass.set()
+    until(lambda: times_turned_down(postgres) > before)
+    proxied._loop.call_soon_threadsafe(proxied.service.store.writer.turn.release)
+    id = making.result()
+    assert proxied.sql("SELECT id FROM item WHERE body = 'Once'") == [(id,)]
+
+
+def test_offers_lose_to_a_commit_that_got_there_first(
+    proxied, proxy, daemon, background, postgres, database_url
+):
+    """The rival's one commit leaves the head just where the second offer expects it."""
+    rival = daemon()
+    id = proxied.create()
+    win_trust(proxied)
+    before, sent = times_turned_down(postgres), proxy.commits
+    proxy.lets_commits_pass.clear()
+    claim = background(proxied.client("dev@shop", "slow").queue.claim, id)
+    until(lambda: proxy.commits == sent + 1)
+    complete = background(completion, proxied, id)
+    until(lambda: proxy.commits == sent + 2)
+    rival.client("dev@shop", "quick").queue.claim(id)
+    proxy.lets_commits_pass.set()
+    with refused("already_claimed"):
+        claim.result()
+    with refused("not_holder"):
+        complete.result()
+    assert times_turned_down(postgres) == before + 2
+    assert (rival.item(id).worker, rival.history(id)) == ("quick", ["created", "claimed"])
+    assert rival.human.audit.verify().ok
+
+
+def completion(rig, id):
+    async def complete():
+        async with rig.async_client("dev@shop", "slow") as client:
+            return await client.queue.complete(id)
+
+    return asyncio.run(complete())
+
+
+def test_an_offer_that_is_turned_down_leaves_no_text_in_the_servers_log(proxied, postgres):
+    first = proxied.create(body="The password is tulip-47", key="once")
+    before = times_turned_down(postgres)
+    assert proxied.create(body="The password is tulip-47", key="once") == first
+    assert times_turned_down(postgres) == before + 1
+    assert "tulip" not in (postgres.folder / "log").read_text()
+
+
+def test_guesses_that_keep_failing_are_given_up(proxied, postgres):
+    first = proxied.create()
+    before = times_turned_down(postgres)
+    for _ in range(30):
+        made = proxied.lead.queue.create(destination="dev@shop", body="Do the thing")
+        assert made.twin
+    assert times_turned_down(postgres) == before + 1
+    assert proxied.item(first).state == "pending"
+
+
+@pytest.mark.parametrize("step", [900, -900])
+def test_an_offer_is_never_ahead_of_the_databases_clock(proxy, daemon, monkeypatch, step):
+    offset = 0
+    monkeypatch.setattr(
+        decider, "time", SimpleNamespace(time_ns=lambda: time.time_ns() + offset * 10**6)
+    )
+    rig = daemon(url=proxy.url, clock=None)
+    win_trust(rig)
+    rig.write(lambda tx: None)
+    offset, began = step, time.time()
+    made_at = rig.item(rig.create()).created_at.timestamp()
+    assert began - 0.1 < made_at <= time.time()
+
+
+def test_a_daemon_that_freezes_halfway_through_an_offer_loses_the_lock(
+    short_timeouts, proxied, proxy, daemon, background, postgres
+):
+    other = daemon()
+    win_trust(proxied)
+    proxy.lose = "end"
+    frozen = background(proxied.create, body="Frozen")
+    until(lambda: postgres.sql("SELECT 1 FROM pg_stat_activity WHERE backend_xid IS NOT NULL"))
+    ids = [other.create(body="Other"), frozen.result()]
+    assert other.sql("SELECT id FROM item WHERE body NOT LIKE 'Warm%' ORDER BY no") == [
+        (id,) for id in ids
+    ]
+
+
+def test_an_offer_larger_than_the_sockets_room_arrives_whole(proxied, proxy):
+    writing = proxied.service.store.engine._session.pipeline.socket
+    with socket.fromfd(writing, socket.AF_INET, socket.SOCK_STREAM) as copy:
+        copy.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2048)
+    body = "All work and no play. " * 10_000
+    assert proxied.item(proxied.create(body=body)).body == body
+
+
+def test_a_shared_client_keeps_two_batches_in_flight_but_a_burst_in_order(proxied, monkeypatch):
+    sizes, post = [], AsyncTransport.post
+
+    def counted(self, name, body, *rest):
+        sizes.append(body.count(b'"op"'))
+        return post(self, name, body, *rest)
+
+    async def run():
+        async with proxied.async_client("lead@shop") as lead:
+
+            def create(body):
+                return lead.queue.create(destination="dev@shop", body=body)
+
+            async def caller(n):
+                await create(f"First {n}")
+                await create(f"Second {n}")
+
+            await asyncio.gather(*map(caller, range(16)))
+            for burst in range(2):
+                await asyncio.gather(*(create(f"Burst {burst}.{n:02}") for n in range(16)))
+
+    win_trust(proxied)
+    monkeypatch.setattr(AsyncTransport, "post", counted)
+    asyncio.run(run())
+    assert sizes == [16, 8, 8, 16, 16]
+    bursts = proxied.sql("SELECT body FROM item WHERE body LIKE 'Burst%' ORDER BY no")
+    assert len(bursts) == 32 and bursts == sorted(bursts)
