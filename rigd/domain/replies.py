@@ -38,6 +38,7 @@ def run_once(tx: Tx, op: AnyOp, rule: Rule, request: Write) -> tuple[Any, bytes]
         row = key, caller.seat, op.name, fingerprint, tx.subject, expires_at, kept.decode()
         tx.append("reply", COLUMNS, row)
         tx.remember(USED, key, (key,))
+        tx.insist(USED, key)
     return reply, body
 
 

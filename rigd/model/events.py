@@ -23,6 +23,21 @@ def _digest(value: object) -> str:
     return sha256(_encode(value)).hexdigest()
 
 
+def salts(seed: str, names: Iterable[str]) -> dict[str, str]:
+    return {name: sha256((seed + name).encode()).hexdigest() for name in names}
+
+
+def digest_of_parts(parts: dict[str, Any], seals: dict[str, str]) -> str:
+    """`seals` has the salt of each part, and the digest of each erased one. It is used up."""
+    for name, value in parts.items():
+        seals[name] = _digest((seals[name], value))
+    return _digest(sorted(seals.items()))
+
+
+def digest_after(previous: str, chained: tuple[Any, ...]) -> str:
+    return _digest((previous, chained))
+
+
 class Event(Struct, gc=False):
     """One row of the `event` table. What is absent is stored as empty text.
 
@@ -64,15 +79,11 @@ class Event(Struct, gc=False):
         """
         if self.salt.startswith("{"):
             return json.decode(self.salt, type=dict[str, str])
-        return {name: sha256((self.salt + name).encode()).hexdigest() for name in parts}
+        return salts(self.salt, parts)
 
-    def digest_of_text(self, parts: dict[str, Any] | None = None) -> str:
-        """A writer may pass the parts that it has just encoded, with the note under `NOTE`."""
-        parts = parts or self.parts()
-        digests = self._seals(parts)
-        for name, value in parts.items():
-            digests[name] = _digest((digests[name], value))
-        return _digest(sorted(digests.items()))
+    def digest_of_text(self) -> str:
+        parts = self.parts()
+        return digest_of_parts(parts, self._seals(parts))
 
     def erased(self) -> Collection[str]:
         """The names of the parts that are gone."""
@@ -89,7 +100,7 @@ class Event(Struct, gc=False):
         self.text = _encode(parts).decode() if parts else ""
 
     def digest_after(self, previous: str) -> str:
-        return _digest((previous, structs.astuple(self)[:CHAINED]))
+        return digest_after(previous, structs.astuple(self)[:CHAINED])
 
     def fields(self) -> dict[str, Any] | None:
         """What the event sets, or None if it removes its record."""

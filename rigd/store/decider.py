@@ -1,18 +1,20 @@
 """Deciding a batch: under the lock, or on a guess that the store is as the last batch left it."""
 
-import time
 from collections.abc import Callable, Sequence
+from time import perf_counter, time_ns
 from typing import Any
 
 from rigctl.errors import RigError, Unavailable
 from rigd.config import Config
 from rigd.model.head import Head
 from rigd.model.record import Record
-from rigd.store.engine import Commit, Locked, Params, Query, Row, Session, Write
+from rigd.store.engine import Commit, Locked, Offer, Params, Query, Row, Session, Write
 from rigd.store.forfeit import Forfeit
 from rigd.store.hub import EVENTS
 from rigd.store.jobs import Job
 from rigd.store.tx import Cache, Lookup, Tx
+
+Needs = dict[type[Record] | Lookup, list[Any]]
 
 DOUBT = 8  # after a batch that could not have been guessed, this many take the lock
 TRUST = 1000  # ms for which a reading of the database's clock serves
@@ -22,17 +24,11 @@ class MustAsk(BaseException):
     """Memory is not enough. It is no `Exception`, as no rule has failed or is to be undone."""
 
 
-class Guess:
-    """A session that asks nothing. It takes the head as given, and each lookup to find nothing."""
-
-    def __init__(self, head: Head, now: int | None) -> None:
-        self._head = head
-        self.now = now
-        self.empty: Sequence[Query] = ()
+class NoSession:
+    """A session that can ask nothing."""
 
     def lock(self, reads: Sequence[Query]) -> Locked:
-        self.empty = reads
-        return Locked(self._head, self.now, [[] for _ in reads])
+        raise MustAsk
 
     def rows(self, sql: str, params: Params) -> list[Row]:
         raise MustAsk
@@ -53,11 +49,10 @@ class Decider:
         self._skew = 0  # the database's clock less ours
         self._locked_at = 0
         self._doubt = 0
-        self._tx: Tx | None = None
         self.cut_off_at: int | None = None  # since when no write has been possible
 
     def now(self) -> int:
-        return self._clock() if self._clock else time.time_ns() // 1_000_000 + self._skew
+        return self._clock() if self._clock else time_ns() // 1_000_000 + self._skew
 
     @property
     def head(self) -> Head:
@@ -78,37 +73,39 @@ class Decider:
         needs = self._missing(jobs)
         locked = session.lock([_query(*need) for need in needs.items()])
         if locked.now is not None:
-            self._skew = locked.now - time.time_ns() // 1_000_000
+            self._skew = locked.now - time_ns() // 1_000_000
         self._locked_at, self._doubt = self.now(), max(0, self._doubt - 1)
         if not self._cache.head or locked.head.commits != self._cache.head.commits:
             self._read_afresh(jobs, session, needs, locked)  # another daemon may have written
-        return self._run(jobs, session, needs, locked)
+        return self._run(self._begin(jobs, session, needs, locked), jobs)
 
-    def guess(self, jobs: Sequence[Job]) -> tuple[Commit, Guess] | None:
+    def guess(self, jobs: Sequence[Job]) -> Offer | None:
         """Decide from memory alone, unless that cannot be done or is likely to be wrong."""
-        head, now = self._cache.head, self.now()
+        head, now, begun = self._cache.head, self.now(), perf_counter()
         if self._doubt or head is None or not 0 <= now - self._locked_at < TRUST:
             return None
         needs = self._missing(jobs)
         if not all([job.pure for job in jobs] + [isinstance(kind, str) for kind in needs]):
             return None
         # Less one, as both clocks were rounded when they were compared.
-        guess = Guess(head, None if self._clock else max(now - 1, head.alive_at))
-        locked = guess.lock([_query(*need) for need in needs.items()])
+        assumed = Locked(head, None if self._clock else max(now - 1, head.alive_at), [])
+        assumed.results = [[] for _ in needs]
+        tx = self._begin(jobs, NoSession(), needs, assumed)
         try:
-            commit = self._run(jobs, guess, needs, locked)
-        except (MustAsk, Exception):  # a bug is for the locked run to meet and report
-            if not (self._tx and self._tx.untouched):
+            commit = self._run(tx, jobs)
+        except (MustAsk, Exception):  # a bug is for the run under the lock to meet and report
+            if not tx.untouched:
                 self.forget()
             return None
-        return (commit, guess) if commit else None
+        empty = [
+            _query(kind, doubtful)
+            for kind, keys in needs.items()
+            if (doubtful := [key for key in keys if (kind, key) not in tx.insisted])
+        ]
+        return Offer(commit, empty, assumed.now, begun) if commit else None
 
     def _read_afresh(
-        self,
-        jobs: Sequence[Job],
-        session: Session,
-        needs: dict[type[Record] | Lookup, list[Any]],
-        locked: Locked,
+        self, jobs: Sequence[Job], session: Session, needs: Needs, locked: Locked
     ) -> None:
         if self._cache.head:
             self._doubt = DOUBT
@@ -119,15 +116,9 @@ class Decider:
                 needs[kind] = keys
                 locked.results[position : position + 1] = [session.rows(*_query(kind, keys))]
 
-    def _run(
-        self,
-        jobs: Sequence[Job],
-        session: Session,
-        needs: dict[type[Record] | Lookup, list[Any]],
-        locked: Locked,
-    ) -> Commit | None:
+    def _begin(self, jobs: Sequence[Job], session: Session, needs: Needs, locked: Locked) -> Tx:
         now = self.now() if self._clock or locked.now is None else locked.now
-        tx = self._tx = Tx(session, locked.head, now, self._config, self._cache, len(jobs))
+        tx = Tx(session, locked.head, now, self._config, self._cache, len(jobs))
         tx.alone, tx.cut_off_at = locked.alone, self.cut_off_at
         for (kind, keys), rows in zip(needs.items(), locked.results, strict=True):
             if not isinstance(kind, str):
@@ -136,6 +127,10 @@ class Decider:
             tx.found[kind] = found = dict.fromkeys(keys)
             for row in rows:
                 found[row[0]], self._doubt = row, DOUBT
+        return tx
+
+    def _run(self, tx: Tx, jobs: Sequence[Job]) -> Commit | None:
+        seq = tx.head.seq
         self._prologue(tx)
         for job in jobs:
             try:
@@ -146,16 +141,16 @@ class Decider:
                 job.outcome = refusal.with_traceback(None)
                 if isinstance(refusal, Forfeit):
                     tx.run(refusal.consequence)
-        if tx.head.seq > locked.head.seq:
+        if tx.head.seq > seq:
             tx.wake(EVENTS)
         commit = tx.finish()
-        self._cache.head, self._tx = commit.head if commit else locked.head, None
+        self._cache.head = commit.head if commit else tx.first_head
         return commit
 
-    def _missing(self, jobs: Sequence[Job]) -> dict[type[Record] | Lookup, list[Any]]:
+    def _missing(self, jobs: Sequence[Job]) -> Needs:
         """What the jobs announced, and memory lacks. It is read with one query for each kind."""
         cached = self._cache.records
-        needs: dict[type[Record] | Lookup, list[Any]] = {}
+        needs: Needs = {}
         for job in jobs:
             for kind, key in job.needs:
                 if isinstance(kind, str) or (kind.table, key) not in cached:

@@ -42,6 +42,17 @@ class Commit(Struct):
     topics: Collection[str]  # for other daemons on the same database to wake their waiters
 
 
+class Offer(Struct):
+    """A commit that was decided without the lock. It holds if the head is as the commit found it,
+    the `empty` queries give no rows, and `now` has only just passed.
+    """
+
+    commit: Commit
+    empty: Sequence[Query]
+    now: int | None
+    begun: float  # by `perf_counter`, when deciding began
+
+
 class Locked(Struct):
     head: Head
     now: int | None  # the database's time, where daemons share one
@@ -62,17 +73,13 @@ class Session(Protocol):
 
 
 class Offers(Protocol):
-    """Commits that were decided without the lock. Each takes effect only if it assumed rightly."""
-
     open: bool  # whether one may be made now
     overlap: bool  # whether it pays to make one before the last has landed
 
-    def make(self, commit: Commit, empty: Sequence[Query], now: int | None, landed: Landed) -> None:
-        """Commit, provided that all of this holds, and then call `landed`.
+    def make(self, offer: Offer, landed: Landed) -> None:
+        """Commit it if it holds, and the offers in flight before it are committed too.
 
-        The head is as the commit found it, the `empty` queries give no rows, `now` has only just
-        passed, and the offer before this one, if it has yet to land, is committed too. Offers land
-        in order, and none may be in flight at a call of `transact`.
+        They land later, in order. None may be in flight at a call of `transact`.
         """
 
 

@@ -13,13 +13,12 @@ from msgspec import json, structs
 from rigd.config import Config
 from rigd.model import events
 from rigd.model.caller import DAEMON, Caller
-from rigd.model.events import Event
 from rigd.model.head import Head
 from rigd.model.record import Record
 from rigd.model.roster import Roster
 from rigd.model.seat import Seat
 from rigd.store.engine import Commit, Row, Session
-from rigd.store.pending import Append, Change, Pending
+from rigd.store.pending import Append, Change, Pending, Verb
 
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
@@ -50,7 +49,7 @@ class Tx:
     ) -> None:
         self.now = now
         self.config = config
-        self._found = head
+        self.first_head = head
         self.head = structs.replace(head)
         self.alone = True  # no other daemon was running when this one started
         self.cut_off_at: int | None = None  # since when this daemon has been unable to write
@@ -61,6 +60,7 @@ class Tx:
         self.scratch: dict[Any, Any] = {}
         self.topics: set[str] = set()
         self.found: dict[Lookup, dict[Any, Row | None]] = {}
+        self.insisted: set[tuple[Lookup, Any]] = set()
         self._session = session
         self._cache = cache
         self._records = cache.records
@@ -70,6 +70,8 @@ class Tx:
         # What the current job has done.
         self._changes: list[Change] = []
         self._appended: list[Append] = []
+        self._latest: Record | None = None  # the last that it changed, which `touch` adds to
+        self._latest_fields: Fields = {}
         self._savepoint = False
         self.subject = ""  # of its first event
         self.roster = self._read_roster()  # seats are read from here, never by `get` or `find`
@@ -112,6 +114,10 @@ class Tx:
     def remember(self, lookup: Lookup, key: str | int, row: Row | None) -> None:
         self.found.setdefault(lookup, {})[key] = row
 
+    def insist(self, lookup: Lookup, key: str | int) -> None:
+        """A row that this batch writes would break a constraint if the lookup had found `key`."""
+        self.insisted.add((lookup, key))
+
     def adopt(self, kind: type[R], rows: list[Row]) -> list[R]:
         """Records for these rows. There is one object per record, so none is ever stale."""
         if not kind.chained:
@@ -140,7 +146,7 @@ class Tx:
         self._records[kind.table, id] = record
         self._log(record, event, "", fields, note, detail)
         fields["id"] = id
-        self._changes.append(("insert", kind.table, id, fields))
+        self._note("insert", record, fields)
         return record  # type: ignore[no-any-return]
 
     def change(
@@ -157,7 +163,11 @@ class Tx:
         events.apply(record, record.table, record.id, fields)
         self._log(record, event, before, fields, note, detail)
         if fields:
-            self._changes.append(("update", record.table, record.id, fields))
+            self._note("update", record, fields)
+
+    def _note(self, verb: Verb, record: Record, fields: Fields) -> None:
+        self._changes.append((verb, record.table, record.id, fields))
+        self._latest, self._latest_fields = record, fields
 
     def remove(self, record: Record, event: str) -> None:
         self._log(record, event, "", None, None, None)
@@ -174,14 +184,20 @@ class Tx:
         detail: Fields | None,
     ) -> None:
         head, caller = self.head, self.caller
-        text = None
+        text: Fields = {}
         if fields and not record.free_text.isdisjoint(fields):
             fields = fields.copy()
             text = {name: fields.pop(name) for name in record.free_text.intersection(fields)}
         if self.forced:
             detail = (detail or {}) | {"forced": True}
+        salt = text_digest = ""
+        if text or note:
+            salt = os.urandom(16).hex()
+            parts = {**text, events.NOTE: note} if note else text
+            text_digest = events.digest_of_parts(parts, events.salts(salt, parts))
         head.seq += 1
-        event = Event(
+        # The fields of an `Event`, in order. Making one would double the cost of this.
+        chained = (
             head.seq,
             events.VERSION,
             self.now,
@@ -196,15 +212,11 @@ class Tx:
             _encode(detail).decode() if detail else "",
             _encode(fields).decode(),
             getattr(record, "rig", None) or "",
+            text_digest,
         )
-        if text or note:
-            event.salt = os.urandom(16).hex()
-            event.note = note or ""
-            event.text = _encode(text).decode() if text else ""
-            parts = {**(text or {}), events.NOTE: note} if note else text
-            event.text_digest = event.digest_of_text(parts)
-        event.digest = head.digest = event.digest_after(head.digest)
-        self._appended.append(("event", events.COLUMNS, structs.astuple(event)))
+        head.digest = events.digest_after(head.digest, chained)
+        rest = head.digest, salt, note or "", _encode(text).decode() if text else ""
+        self._appended.append(("event", events.COLUMNS, chained + rest))
         self._used.append(record)
         self.subject = self.subject or record.id
         if isinstance(record, Seat):
@@ -218,7 +230,10 @@ class Tx:
         """Set soft fields. A record whose `due_at` comes is handed to its `on_due` rule."""
         for name, value in fields.items():
             setattr(record, name, value)
-        self._changes.append(("update", record.table, record.id, fields))
+        if record is self._latest:
+            self._latest_fields.update(fields)
+        else:
+            self._note("update", record, fields)
         due_at = fields.get("due_at")
         if due_at is not None and (self.head.due_at is None or due_at < self.head.due_at):
             self.head.due_at = due_at
@@ -293,14 +308,14 @@ class Tx:
             self._dirty = True
             self._pending.changes += self._changes
             self._pending.appends += self._appended
-            self._changes, self._appended = [], []
+            self._changes, self._appended, self._latest = [], [], None
 
     def _undo(self, head: Head) -> None:
         self.head = head
         self.scratch.clear()  # a job may have used some up, though it changed nothing
         if self.changed:
             saved, self._savepoint = self._savepoint, False
-            self._changes, self._appended = [], []
+            self._changes, self._appended, self._latest = [], [], None
             if saved:
                 self._session.rows("ROLLBACK TO SAVEPOINT job", {})
                 self._session.rows("RELEASE SAVEPOINT job", {})
@@ -334,4 +349,4 @@ class Tx:
             return None
         self.head.commits += 1
         self.head.alive_at = self.now
-        return Commit(self._found, self.head, self._pending.take(), self.topics)
+        return Commit(self.first_head, self.head, self._pending.take(), self.topics)

@@ -117,8 +117,8 @@ class Writer:
         This never waits for time to pass, so a lone caller loses nothing.
         """
         await asyncio.sleep(0)  # even a full queue must not starve the loop
-        quiet = 1
-        while quiet < TURNS_TO_ARRIVE and self._queued_jobs < GATHERED_JOBS:
+        quiet, enough = 1, HALVED_JOBS if self.overlaps else GATHERED_JOBS
+        while quiet < TURNS_TO_ARRIVE and self._queued_jobs < enough:
             before = self._queued_jobs
             await asyncio.sleep(0)
             quiet = 0 if self._queued_jobs > before else quiet + 1
@@ -143,11 +143,14 @@ class Writer:
         offers = self._engine.offers
         if not (offers and offers.open) or self.turn.locked() or are_heavy(jobs):
             return False
-        if not (guessed := self._decider.guess(jobs)):
+        if not (offer := self._decider.guess(jobs)):
             return False
-        commit, guess = guessed
+        try:
+            offers.make(offer, partial(self._landed, tickets, offer.commit))
+        except Exception:  # a value that cannot be sent; under the lock, only its job will fail
+            self._decider.forget()
+            return False
         self._in_flight += 1
-        offers.make(commit, guess.empty, guess.now, partial(self._landed, tickets, commit))
         return True
 
     def _landed(self, tickets: list[Ticket], commit: Commit, outcome: bool | Unavailable) -> None:

@@ -3,7 +3,6 @@
 import asyncio
 import socket
 import time
-from types import SimpleNamespace
 
 import pytest
 
@@ -15,7 +14,7 @@ from tests.support.rig import refused, until
 
 @pytest.fixture(autouse=True)
 def overlap_at_any_speed(monkeypatch):
-    monkeypatch.setattr(offers, "QUICK", 1000)
+    monkeypatch.setattr(offers, "QUICK", 10**9)
 
 
 @pytest.fixture(params=["offer", "lock"])
@@ -155,9 +154,7 @@ def test_guesses_that_keep_failing_are_given_up(proxied, postgres):
 @pytest.mark.parametrize("step", [900, -900])
 def test_an_offer_is_never_ahead_of_the_databases_clock(proxy, daemon, monkeypatch, step):
     offset = 0
-    monkeypatch.setattr(
-        decider, "time", SimpleNamespace(time_ns=lambda: time.time_ns() + offset * 10**6)
-    )
+    monkeypatch.setattr(decider, "time_ns", lambda: time.time_ns() + offset * 10**6)
     rig = daemon(url=proxy.url, clock=None)
     win_trust(rig)
     rig.write(lambda tx: None)

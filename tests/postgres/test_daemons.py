@@ -4,7 +4,6 @@ import threading
 import time
 from contextlib import closing
 from itertools import islice
-from types import SimpleNamespace
 
 import pytest
 
@@ -85,8 +84,7 @@ def test_a_start_beside_a_running_daemon_is_no_absence(daemon):
 def test_a_daemon_with_a_wrong_clock_cannot_steal_a_lease(daemon, monkeypatch):
     honest = daemon(Rig)
     held = honest.dev.queue.claim(honest.create(), lease="10m").item
-    tomorrow = SimpleNamespace(time_ns=lambda: time.time_ns() + 86_400 * 10**9)
-    monkeypatch.setattr(decider, "time", tomorrow)
+    monkeypatch.setattr(decider, "time_ns", lambda: time.time_ns() + 86_400 * 10**9)
     wrong = daemon(clock=None)
     with refused("lease_not_lapsed"):
         wrong.human.queue.retry(held.id)

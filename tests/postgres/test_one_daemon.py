@@ -11,7 +11,7 @@ import psycopg
 import pytest
 
 from rigd.domain import notices
-from rigd.store.postgres import session
+from rigd.store.postgres import session, writes
 from tests.bench import load
 from tests.support.postgres import PASSWORD, free_port, settings_for
 from tests.support.rig import ClockedRig, refused, until
@@ -156,6 +156,7 @@ def test_plans_made_for_a_tiny_store_do_not_scan_it_once_it_has_grown(
 
 def test_a_large_write_travels_in_pieces(proxied, proxy, monkeypatch):
     monkeypatch.setattr(session, "MESSAGE_BYTES", 100)
+    monkeypatch.setattr(writes, "PIECE_BYTES", 100)
     names = [f"seat{n}@shop" for n in range(40)]
     proxied.clock.ms += 1000  # so that it takes the lock
     proxy.messages.clear()

@@ -9,8 +9,8 @@ import time
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-# Only a message that commits has the head's digest, 64 bytes long, as a parameter.
-COMMITS = re.compile(rb"\0\0\0\x40[0-9a-f]{64}")
+# Only a message that commits has these parameters: a receipt's id, then two counts.
+COMMITS = re.compile(rb"\0\0\0\x20[0-9a-f]{32}(?:\0\0\0[\x01-\x09][0-9]+){2}")
 
 
 def _in_background(work, *arguments):

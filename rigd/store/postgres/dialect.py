@@ -4,10 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from msgspec import json
-
-from rigd.store.catalog import tables
-from rigd.store.engine import Params, Row
+from rigd.store.engine import Params
 
 # Quoted text and comments come first, so that nothing inside them is taken for a parameter.
 TOKEN = re.compile(
@@ -67,31 +64,3 @@ def _numbered(sql: str, typed: tuple[tuple[str, str], ...]) -> tuple[str, list[s
         return "AS BIGINT" if token["integer"] else token[0]
 
     return TOKEN.sub(translate, sql), names
-
-
-def rows_for(verb: str, rows: list[Row]) -> bytes:
-    return json.encode({row[-1]: row for row in rows} if verb == "update" else rows)
-
-
-@lru_cache(maxsize=1024)
-def write(verb: str, table: str, columns: tuple[str, ...]) -> str:
-    """One statement for a whole `Write`. Its one parameter is what `rows_for` gives."""
-    [known] = (each.columns for each in tables() if each.name == table)
-    types = {column.name: "text" if column.is_text else "bigint" for column in known}
-    rows = "jsonb_array_elements($1::jsonb) AS given"
-    values = [f"(given ->> {n})::{types[column]}" for n, column in enumerate(columns)]
-    if verb == "delete":
-        return f"DELETE FROM {table} WHERE id = ANY (ARRAY(SELECT {values[0]} FROM {rows}))"
-    if verb == "update":
-        # Not a join, which is planned as a scan of the table if it was small when last analysed.
-        own = f"(SELECT $1::jsonb -> {table}.id AS given OFFSET 0) AS own"
-        return (
-            f"UPDATE {table} SET ({', '.join(columns[:-1])}) = "
-            f"(SELECT {', '.join(values[:-1])} FROM {own}) "
-            "WHERE id = ANY (ARRAY(SELECT jsonb_object_keys($1::jsonb)))"
-        )
-    sql = f"INSERT INTO {table} ({', '.join(columns)}) SELECT {', '.join(values)} FROM {rows}"
-    if verb == "upsert":
-        fresh = ", ".join(f"{c} = excluded.{c}" for c in columns if c != "id")
-        sql += f" ON CONFLICT (id) DO UPDATE SET {fresh}"
-    return sql

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Sequence
 from concurrent.futures import Executor
 from time import perf_counter
 
@@ -10,17 +9,20 @@ import psycopg
 from msgspec import Struct
 
 from rigctl.errors import Unavailable
-from rigd.store.engine import Commit, Landed, Query
-from rigd.store.postgres.session import PostgresSession, statements_for
+from rigd.store.engine import Landed, Offer
+from rigd.store.postgres.session import PostgresSession
+from rigd.store.postgres.writes import statements_for
 
 # Two batches cost one sync more than one, and gain the time that it takes to decide one of them.
-QUICK = 0.001  # seconds that a commit may take for that to pay, besides the time for its rows
-ROW_TIME = 0.00002
+# Times are counted in rows decided, so that they hold on a fast machine and a slow one.
+QUICK = 100  # what a commit may take for that to pay, besides the time for its rows
+ROW_TIME = 2
 
 
 class Flight(Struct):
     landed: Landed
     rows: int
+    deciding: float  # the seconds that it took to decide a row
     began: float  # when the database could turn to it
 
 
@@ -35,7 +37,7 @@ class PostgresOffers:
         self._loop = asyncio.get_running_loop()
         self._flights: deque[Flight] = deque()
         self._socket: int | None = None
-        self._commit_time = QUICK  # a running average
+        self._commit_time: float = QUICK  # a running average
 
     def resume(self) -> None:
         if not self._session.closed:
@@ -49,16 +51,16 @@ class PostgresOffers:
             self._loop.remove_writer(self._socket)
         self._socket, self.open = None, False
 
-    def make(self, commit: Commit, empty: Sequence[Query], now: int | None, landed: Landed) -> None:
-        session = self._session
-        message = [session.receipt.sign(commit, len(self._flights), now)]
-        for sql, params in empty:
+    def make(self, offer: Offer, landed: Landed) -> None:
+        session, commit = self._session, offer.commit
+        message = [session.receipt.sign(commit, len(self._flights), offer.now)]
+        for sql, params in offer.empty:
             check = f"SELECT rigd_decide_again() FROM ({sql}) AS found"
             message.append(session.statement(check, params))
         message += statements_for(commit.writes)
         message += session.notice_of(commit)
-        rows = sum([len(write.rows) for write in commit.writes])
-        self._flights.append(Flight(landed, rows, perf_counter()))
+        rows, now = 1 + sum([len(write.rows) for write in commit.writes]), perf_counter()
+        self._flights.append(Flight(landed, rows, (now - offer.begun) / rows, now))
         try:
             if not session.pipeline.send(message):
                 self._loop.add_writer(session.pipeline.socket, self._send_rest)
@@ -92,7 +94,7 @@ class PostgresOffers:
 
     def _time(self, flight: Flight) -> None:
         now = perf_counter()
-        took = min(now - flight.began - flight.rows * ROW_TIME, 4 * QUICK)
+        took = min((now - flight.began) / flight.deciding - flight.rows * ROW_TIME, 4 * QUICK)
         self._commit_time += (took - self._commit_time) / 16
         self.overlap = self._commit_time < QUICK
         if self._flights:

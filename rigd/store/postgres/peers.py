@@ -15,6 +15,7 @@ from rigd.store.postgres.database import Database
 log = logging.getLogger(__name__)
 
 CHANNEL = "rigd"
+NOTIFY = f"SELECT pg_notify('{CHANNEL}', $1)"
 PAYLOAD_BYTES = 7900
 RETRY = 0.25
 # A daemon that runs holds a shared advisory lock, which the server frees however it ends.
@@ -61,14 +62,12 @@ class Peers:
         if commits != self._solitary_commits:
             self._solitary_commits = None
 
-    def message(self, topics: Collection[str]) -> str | None:
+    def message(self, topics: Collection[str]) -> bytes | None:
         """What to send with a commit, if anything."""
         if self._solitary_commits is not None or not topics:
             return None
         payload = json.encode([self._name, list(topics)])
-        return (
-            payload if len(payload) < PAYLOAD_BYTES else json.encode([self._name, None])
-        ).decode()
+        return payload if len(payload) < PAYLOAD_BYTES else json.encode([self._name, None])
 
     def committed(self) -> None:
         if self._solitary_commits is not None:

@@ -19,12 +19,20 @@ from psycopg.pq.abc import PGresult
 from rigd.store.engine import Row
 
 PREPARED = 500
+BINARY = [int(pq.Format.BINARY)]
 SYNC, FAILED, ROWS = (
     int(pq.ExecStatus[name]) for name in ("PIPELINE_SYNC", "FATAL_ERROR", "TUPLES_OK")
 )
 
-# SQL and its parameters as text. With None for those, it is run once and not prepared.
-Statement = tuple[str, Sequence[Buffer | None] | None]
+
+class Statement(Struct, gc=False):
+    sql: str
+    values: Sequence[Buffer | None] | None = None  # with None, it is run but not prepared
+    binary: bool = False  # whether the values are in that form, or text
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, filter(None, self.values or ())))
 
 
 class Answer(Struct):
@@ -65,7 +73,8 @@ class Pipeline:
         """Start a message on its way. Returns `flush`'s answer."""
         connection, answer = self._pq, Answer([], [])
         self._awaited.append(answer)
-        for sql, values in statements:
+        for statement in statements:
+            sql, values = statement.sql, statement.values
             if values is None:
                 connection.send_query_params(sql.encode(), None)
                 continue
@@ -74,7 +83,8 @@ class Pipeline:
                 name = self._prepared[sql] = b"s%d" % self._names_used
                 answer.prepares.append(sql)
                 connection.send_prepare(name, sql.encode())
-            connection.send_query_prepared(name, values)
+            formats = BINARY * len(values) if statement.binary else None
+            connection.send_query_prepared(name, values, formats)
         connection.pipeline_sync()
         return self.flush()
 
@@ -119,7 +129,7 @@ class Pipeline:
     def tidy(self) -> None:
         """Roll back what is open, and keep the server's store of plans small."""
         if self.in_transaction:
-            self.exchange([("ROLLBACK", None)])
+            self.exchange([Statement("ROLLBACK")])
         if self._names_used > PREPARED:
             self._prepared, self._names_used = {}, 0
-            self.exchange([("DEALLOCATE ALL", None)])
+            self.exchange([Statement("DEALLOCATE ALL")])

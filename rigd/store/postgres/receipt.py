@@ -41,12 +41,13 @@ class Receipt:
         self.batches = 0  # that are known to be committed
 
     def open(self) -> Statement:
-        return OPEN, [self._id]
+        return Statement(OPEN, [self._id])
 
     def sign(self, commit: Commit, ahead: int = 0, now: int | None = None) -> Statement:
         """Move the head, or fail. `ahead` counts the batches in flight before this one."""
         values = self.batches + ahead, commit.found.commits, now, *structs.astuple(commit.head)
-        return SIGN, [self._id, *[None if each is None else str(each).encode() for each in values]]
+        texts = [None if each is None else str(each).encode() for each in values]
+        return Statement(SIGN, [self._id, *texts])
 
     def end(self) -> Statement:
-        return END, [self._id]
+        return Statement(END, [self._id])

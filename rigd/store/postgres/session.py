@@ -5,7 +5,7 @@ So a batch costs two round trips: one to lock and read, and one to write and com
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import psycopg
@@ -16,9 +16,10 @@ from rigd.model import head
 from rigd.store.engine import SOONER, Commit, Locked, Params, Query, Row, Write
 from rigd.store.postgres import dialect
 from rigd.store.postgres.database import Database
-from rigd.store.postgres.peers import CHANNEL, Peers
+from rigd.store.postgres.peers import NOTIFY, Peers
 from rigd.store.postgres.pipeline import Pipeline, Statement
 from rigd.store.postgres.receipt import CLOCK, Receipt
+from rigd.store.postgres.writes import statements_for
 
 LOCK_TRIES = 3
 MESSAGE_BYTES = 4 << 20
@@ -35,8 +36,9 @@ SET lock_timeout = '6s';
 SELECT set_config('synchronous_commit', 'on', false)
 WHERE current_setting('synchronous_commit') = 'off';
 """
+BEGIN, COMMIT = Statement("BEGIN", ()), Statement("COMMIT", ())
 # The subquery makes the clock be read after the wait for the lock.
-LOCK = f"SELECT *, {CLOCK} FROM (SELECT {head.COLUMNS} FROM head FOR UPDATE) AS locked"
+LOCK = Statement(f"SELECT *, {CLOCK} FROM (SELECT {head.COLUMNS} FROM head FOR UPDATE) AS own", ())
 # The server's own timeout covers a daemon that froze between messages, but not one that froze
 # halfway through sending one, or reading its answer.
 EVICT_FROZEN = """
@@ -89,7 +91,7 @@ class PostgresSession:
         return self._lock(reads)
 
     def _lock(self, reads: Sequence[Query]) -> Locked:
-        self._waiting += [("BEGIN", ()), (LOCK, ()), *(self.statement(*read) for read in reads)]
+        self._waiting += [BEGIN, LOCK, *(self.statement(*read) for read in reads)]
         [(*counters, now)], *results = map(self.pipeline.rows, self._send()[1:])
         found = head.Head(*counters)
         self._peers.found(found.commits)
@@ -100,12 +102,12 @@ class PostgresSession:
         if self._talking.acquire(blocking=False):
             with suppress(psycopg.Error):
                 if self._holds_lock:
-                    self.pipeline.exchange([("SELECT", None)])
+                    self.pipeline.exchange([Statement("SELECT")])
             self._talking.release()
 
     def statement(self, sql: str, params: Params) -> Statement:
         text, values = dialect.bind(sql, params)
-        return text, self.pipeline.as_text(values) if values else None
+        return Statement(text, self.pipeline.as_text(values) if values else None)
 
     def rows(self, sql: str, params: Params) -> list[Row]:
         self._waiting.append(self.statement(sql, params))
@@ -114,9 +116,9 @@ class PostgresSession:
         return self.pipeline.rows(self._send()[-1])
 
     def write(self, writes: Sequence[Write]) -> None:
-        for sql, [rows] in statements_for(writes):
-            self._waiting.append((sql, [rows]))
-            self._waiting_bytes += len(rows)
+        for statement in statements_for(writes):
+            self._waiting.append(statement)
+            self._waiting_bytes += statement.size
             if self._waiting_bytes > MESSAGE_BYTES:
                 self._send()
 
@@ -126,11 +128,11 @@ class PostgresSession:
         if after is not None and (before is None or after < before):
             topics = [*topics, SOONER]
         message = self._peers.message(topics)
-        return [(f"SELECT pg_notify('{CHANNEL}', $1)", [message.encode()])] if message else []
+        return [Statement(NOTIFY, [message])] if message else []
 
     def commit(self, commit: Commit) -> None:
         self.write(commit.writes)
-        self._waiting += [self.receipt.sign(commit), *self.notice_of(commit), ("COMMIT", ())]
+        self._waiting += [self.receipt.sign(commit), *self.notice_of(commit), COMMIT]
         try:
             self._send()
         except psycopg.Error as error:
@@ -191,22 +193,3 @@ class PostgresSession:
                 raise
             self._holds_lock = self.pipeline.in_transaction
         return answer.results
-
-
-def statements_for(writes: Sequence[Write]) -> Iterator[tuple[str, list[bytes]]]:
-    for write in writes:
-        sql = dialect.write(write.verb, write.table, write.columns)
-        for piece in _pieces(write.verb, write.rows):
-            yield sql, [piece]
-
-
-def _pieces(verb: str, rows: list[Row]) -> Iterator[bytes]:
-    """Rows as JSON, in pieces that take little memory at either end."""
-    encoded = dialect.rows_for(verb, rows)
-    if len(encoded) <= MESSAGE_BYTES or len(rows) == 1:
-        yield encoded
-        return
-    step = max(1, len(rows) * MESSAGE_BYTES // len(encoded) // 2)
-    del encoded
-    for start in range(0, len(rows), step):
-        yield from _pieces(verb, rows[start : start + step])
