@@ -1,8 +1,10 @@
 """Requests to the daemon from asyncio, with retries. Each request in flight has a connection."""
 
 import asyncio
+from asyncio import StreamReader, StreamWriter
 from typing import TYPE_CHECKING, cast
 
+from rigctl.api import limits
 from rigctl.transport import Attempts, Endpoint, PlainHttp, must_resend, not_rigd
 
 if TYPE_CHECKING:
@@ -18,7 +20,8 @@ class AsyncTransport:
         self._endpoint = endpoint
         self._headers = headers
         self._plain = PlainHttp(endpoint.place, headers)
-        self._idle: list[tuple[asyncio.StreamReader, asyncio.StreamWriter]] = []
+        self._idle: list[tuple[StreamReader, StreamWriter]] = []
+        self._channels: list[tuple[StreamReader, StreamWriter]] = []  # idle too
         self._http: aiohttp.ClientSession | None = None
 
     async def post(self, name: str, body: bytes, patience: float = 0) -> tuple[int, bytes]:
@@ -37,28 +40,45 @@ class AsyncTransport:
                 await asyncio.to_thread(attempts.after, error)
 
     async def _exchange(self, name: str, body: bytes) -> tuple[int, bytes]:
-        while self._idle and self._idle[-1][0].at_eof():
-            self._idle.pop()[1].close()
-        place = self._endpoint.place
-        reader, writer = (
-            self._idle.pop() if self._idle else await asyncio.open_unix_connection(place)
-        )
-        keep = False
+        on_channel = name == "batch" and len(body) <= limits.CHANNEL
+        idle, place = self._channels if on_channel else self._idle, self._endpoint.place
+        while idle and idle[-1][0].at_eof():
+            idle.pop()[1].close()
+        fresh, keep = not idle, False
+        reader, writer = await asyncio.open_unix_connection(place) if fresh else idle.pop()
         try:
-            writer.write(self._plain.request(name, body))
-            status, length, _ = self._plain.read_head(await reader.readuntil(b"\r\n\r\n"))
-            reply = await reader.readexactly(length)
-            keep = len(self._idle) < IDLE_CONNECTIONS
+            if on_channel:
+                status, reply = await self._on_channel(reader, writer, body, fresh)
+            else:
+                writer.write(self._plain.request(name, body))
+                status, reply = await self._reply(reader, await reader.readuntil(b"\r\n\r\n"))
+            keep = len(idle) < IDLE_CONNECTIONS and (status == 200 or not on_channel)
             return status, reply
         except asyncio.IncompleteReadError:
             raise ConnectionResetError from None
-        except asyncio.LimitOverrunError:
+        except (asyncio.LimitOverrunError, ValueError):
             raise not_rigd(place) from None
         finally:
             if keep:
-                self._idle.append((reader, writer))
+                idle.append((reader, writer))
             else:
                 writer.transport.abort()  # which also tells the daemon that a waiter has left
+
+    async def _reply(self, reader: StreamReader, head: bytes) -> tuple[int, bytes]:
+        status, length, _ = self._plain.read_head(head)
+        return status, await reader.readexactly(length)
+
+    async def _on_channel(
+        self, reader: StreamReader, writer: StreamWriter, batch: bytes, fresh: bool
+    ) -> tuple[int, bytes]:
+        """A channel is a request that stays open. Each chunk of it is answered by a chunk."""
+        opening = self._plain.opening("channel") if fresh else b""
+        writer.write(b"%b%x\r\n%b\r\n" % (opening, len(batch), batch))
+        if fresh and b"chunked" not in (head := await reader.readuntil(b"\r\n\r\n")):
+            return await self._reply(reader, head)  # a refusal
+        size = int(await reader.readuntil(b"\r\n"), 16)
+        chunk = await reader.readexactly(size + 2)
+        return int(chunk[:3]), chunk[3:-2]
 
     async def _exchange_remotely(self, name: str, body: bytes) -> tuple[int, bytes]:
         import aiohttp
@@ -87,8 +107,9 @@ class AsyncTransport:
             raise ConnectionResetError from None
 
     async def close(self) -> None:
-        while self._idle:
-            self._idle.pop()[1].close()
+        for idle in self._idle, self._channels:
+            while idle:
+                idle.pop()[1].close()
         if self._http:
             await self._http.close()
             self._http = None

@@ -166,6 +166,11 @@ class PlainHttp:
         form = b"POST /v1/%b HTTP/1.1\r\nContent-Length: %d\r\n%b\r\n%b"
         return form % (name.encode(), len(body), self._headers, body)
 
+    def opening(self, name: str) -> bytes:
+        """The start of a request whose body follows in chunks."""
+        form = b"POST /v1/%b HTTP/1.1\r\nTransfer-Encoding: chunked\r\n%b\r\n"
+        return form % (name.encode(), self._headers)
+
     def read_head(self, head: bytes | bytearray) -> tuple[int, int, str | None]:
         """A reply's status, the length of its body, and the daemon's version."""
         first, *lines = head.decode("latin-1").lower().split("\r\n")

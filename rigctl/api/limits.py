@@ -6,6 +6,7 @@ SUMMARY = 4 << 10
 NAME = 1 << 10
 REQUEST = 64 << 20
 BATCH = 1000
+CHANNEL = 64 << 10  # a batch on one
 TAGS = 64
 JSON_DEPTH = 64
 JSON_VALUES = 4_000_000  # in one request

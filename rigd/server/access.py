@@ -9,13 +9,13 @@ from aiohttp.typedefs import Handler
 from rigctl.api.base import Scope
 from rigctl.errors import Unauthenticated
 from rigd.domain.identity import require_scope
-from rigd.server import calls
+from rigd.server import calls, channel
 from rigd.server.web import SERVICE, credentials_of, proof_of
 
 H = TypeVar("H", bound=Handler)
 
 # Routes that run operations. Each operation checks its own scope, and its token afresh.
-DISPATCHING = (calls.call, calls.batch)
+DISPATCHING = (calls.call, calls.batch, channel.channel)
 SCOPES: dict[Handler, Scope] = {}
 
 

@@ -9,7 +9,7 @@ from rigctl.api import limits, operations
 from rigctl.errors import NotFound, RigError, Unavailable
 from rigd.queries.bearers import for_strangers
 from rigd.queries.context import Service
-from rigd.server import calls
+from rigd.server import calls, channel
 from rigd.server.access import with_token
 from rigd.server.dispatch import modules_of
 from rigd.server.web import SERVICE, error_reply, json_reply
@@ -41,7 +41,8 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
     except Exception as error:
         return _failure(internal_error(error), request)
     finally:
-        if resource := request.match_info.route.resource:
+        resource = request.match_info.route.resource
+        if resource and request.match_info.handler is not channel.channel:  # it counts its batches
             app[SERVICE].traffic.served(resource.canonical, perf_counter() - began)
 
 
@@ -63,6 +64,8 @@ def make_app(service: Service, *, tokens_only: bool) -> web.Application:
     app = web.Application(client_max_size=limits.REQUEST, middlewares=[errors_as_json])
     app[SERVICE] = service
     app[TOKENS_ONLY] = tokens_only
+    app[channel.OPEN] = set()
+    app.on_shutdown.append(channel.end_channels)
     app.router.add_get("/healthz", healthz)
     for module in modules_of("rigd.server"):
         app.add_routes(getattr(module, "routes", ()))

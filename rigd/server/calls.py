@@ -6,6 +6,7 @@ from msgspec import Raw, json
 from rigctl.api import limits
 from rigctl.api.batch import Batch, BatchReply, Outcome
 from rigctl.errors import RigError, too_large
+from rigd.model.caller import Credentials
 from rigd.server.bodies import with_body
 from rigd.server.checks import parse
 from rigd.server.dispatch import Dispatcher
@@ -32,20 +33,24 @@ async def call(request: web.Request) -> web.Response:
 
 
 async def _run_batch(request: web.Request, body: bytes) -> web.Response:
+    return json_reply(await run_batch(request, body, credentials_of(request)))
+
+
+async def run_batch(request: web.Request, body: bytes, credentials: Credentials) -> bytes:
     calls = parse(Batch, body).operations
     if len(calls) > limits.BATCH:
         raise too_large("a batch", limits.BATCH, "operations")
     key = header(request, "Idempotency-Key")
     asked = [(call.op, memoryview(call.body), key and f"{key}#{n}") for n, call in enumerate(calls)]
     service = request.app[SERVICE]
-    outcomes = await service.part(Dispatcher).run(asked, credentials_of(request))
+    outcomes = await service.part(Dispatcher).run(asked, credentials)
     results = [
         Outcome(outcome.status, Raw(error_body(outcome, request)))
         if isinstance(outcome, RigError)
         else Outcome(200, Raw(outcome))
         for outcome in outcomes
     ]
-    return json_reply(json.encode(BatchReply(results, service.store.writer.overlaps)))
+    return json.encode(BatchReply(results, service.store.writer.overlaps))
 
 
 async def _run_one(request: web.Request, body: bytes) -> web.Response:
