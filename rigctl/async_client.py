@@ -1,6 +1,7 @@
 """The asyncio Python client. Writes that are made at the same time travel as one batch."""
 
 import asyncio
+from collections.abc import Awaitable
 from typing import Any, Self, TypeVar
 
 from msgspec import Raw, json
@@ -35,10 +36,10 @@ class AsyncClient(BaseClient[Awaited]):
             status, body = await self._exchange(op, request := again)
         return session.decode(op, status, body)
 
-    async def _exchange(self, op: Op[..., Any], request: Request) -> tuple[int, Any]:
+    def _exchange(self, op: Op[..., Any], request: Request) -> Awaitable[tuple[int, Any]]:
         body = session.encode(request)
         if not op.writes or request.patience is not None or len(body) > MERGED_BYTES:
-            return await self._transport.post(op.name, body, session.patience_of(request))
+            return self._transport.post(op.name, body, session.patience_of(request))
         loop = asyncio.get_running_loop()
         if not self._queued or len(self._queued) == limits.BATCH:
             # The task starts once every caller that is ready to run has had its turn.
@@ -48,7 +49,7 @@ class AsyncClient(BaseClient[Awaited]):
             task.add_done_callback(self._sending.discard)
         answer: asyncio.Future[tuple[int, Any]] = loop.create_future()
         self._queued.append((Call(op.name, Raw(body)), answer))
-        return await answer
+        return answer
 
     async def _send(self, queued: list[Queued]) -> None:
         if queued is self._queued:

@@ -245,7 +245,7 @@ def _likely_twin(request: Create, credentials: Credentials) -> list[Need]:
 
 
 def _open_twin(tx: Tx, request: Create) -> str | None:
-    destination = tx.roster.seats.get(request.destination)
+    destination = tx.roster.get(request.destination)
     if destination is None:
         rig = load(tx, request.parent).rig if request.parent else tx.caller.rig
         destination = tx.roster.resolve(request.destination, request.rig or rig)

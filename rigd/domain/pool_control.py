@@ -94,7 +94,7 @@ def pause(tx: Tx, request: Pause) -> PoolReply:
 @rule(PoolApi.resume)
 def resume(tx: Tx, request: Resume) -> PoolReply:
     pool = pools.named(tx, request.name, request.rig)
-    caller, pauser = tx.caller, tx.roster.seats.get(pool.paused_by or "")
+    caller, pauser = tx.caller, tx.roster.get(pool.paused_by or "")
     if pauser and pauser.kind == "human" and not (caller.kind == "human" or caller.controller):
         raise Denied("human_required", f"{pauser.id} paused {pool.id}, so a person resumes it")
     if pool.paused_by != caller.seat:

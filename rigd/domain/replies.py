@@ -37,7 +37,6 @@ def run_once(tx: Tx, op: AnyOp, rule: Rule, request: Write) -> tuple[Any, bytes]
         expires_at = tx.now + KEPT_FOR if key.startswith(AUTOMATIC_KEY) else None
         row = key, caller.seat, op.name, fingerprint, tx.subject, expires_at, kept.decode()
         tx.append("reply", COLUMNS, row)
-        tx.remember(USED, key, (key,))
         tx.insist(USED, key)
     return reply, body
 

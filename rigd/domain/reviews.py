@@ -25,7 +25,7 @@ def judge_of(tx: Tx, item: Item, artifact: Artifact, named: str) -> str:
     if named == requirements.ANYONE:
         seats = [item.source, item.first_source, tx.roster[item.owner].lead or HUMAN]
     barred = authors(tx, item, artifact) | {item.holder}
-    heirs = (tx.roster.heir(seat) for seat in seats if seat in tx.roster.seats)
+    heirs = (tx.roster.heir(seat) for seat in seats if seat in tx.roster)
     return next((s.id for s in heirs if s.id not in barred and s.kind != "pool"), HUMAN)
 
 

@@ -5,6 +5,7 @@ from rigd.model.item import HELD_BACK, PARKED, READY, WORKING, Item
 from rigd.store.tx import Tx
 
 RUNGS = 3
+LANES = {"in-progress": WORKING, "blocked": PARKED}
 
 
 def ready_topic(seat: str) -> str:
@@ -23,7 +24,7 @@ def lane_of(item: Item, now: int) -> int | None:
         return None
     if item.state == "pending":
         return HELD_BACK if item.gates or (item.not_before or 0) > now else READY
-    return {"in-progress": WORKING, "blocked": PARKED}.get(item.state, HELD_BACK)
+    return LANES.get(item.state, HELD_BACK)
 
 
 def trouble(item: Item, seat_kind: str) -> str | None:

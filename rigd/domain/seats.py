@@ -19,7 +19,7 @@ def shown(seat: Seat) -> api.Seat:
 
 def ensure(tx: Tx, name: str, kind: str) -> Seat:
     """The seat of this full name, made or brought out of retirement if need be."""
-    seat = tx.roster.seats.get(name)
+    seat = tx.roster.get(name)
     if seat is None:
         rig = name.partition("@")[2]
         if rig == HOST and kind != "human":

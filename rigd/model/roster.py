@@ -11,21 +11,18 @@ WORD = "[a-z0-9][a-z0-9._-]{0,63}"
 DEFAULT_RIG = "main"
 
 
-class Roster:
+class Roster(dict[str, Seat]):
     def __init__(self, seats: Iterable[Seat], seq: int) -> None:
-        self.seats = {seat.id: seat for seat in seats}
+        super().__init__((seat.id, seat) for seat in seats)
         self.seq = seq
 
-    def __getitem__(self, name: str) -> Seat:
-        return self.seats[name]
-
     def rigs(self) -> list[str]:
-        return sorted({seat.rig for seat in self.seats.values() if not seat.retired_to} - {HOST})
+        return sorted({seat.rig for seat in self.values() if not seat.retired_to} - {HOST})
 
     def known_rig(self, rig: str) -> str:
         """A rig named in a read. A misspelt one must not look like an empty one."""
         rig = rig.lower()
-        if any(seat.rig == rig for seat in self.seats.values()) or rig == DEFAULT_RIG:
+        if any(seat.rig == rig for seat in self.values()) or rig == DEFAULT_RIG:
             return rig
         raise NotFound(
             "unknown_rig", f"there is no rig {rig}", f"rigs: {', '.join(self.rigs()) or 'none'}"
@@ -59,7 +56,7 @@ class Roster:
 
     def resolve(self, name: str, rig: str | None, *, retired: bool = False) -> Seat:
         """The seat that `name` means in `rig`. `retired` admits one that has retired."""
-        seat = self.seats.get(name) or self.seats.get(self.qualify(name, rig))
+        seat = self.get(name) or self.get(self.qualify(name, rig))
         if seat is None:
             raise self._unknown(self.qualify(name, rig))
         if seat.retired_to and not retired:
@@ -71,20 +68,20 @@ class Roster:
         """Like `resolve`, but with no rig to go by, a bare name that only one rig has will do."""
         if rig is None and "@" not in name:
             prefix = f"{name.strip().lower()}@"
-            matches = [full for full in self.seats if full.startswith(prefix)]
+            matches = [full for full in self if full.startswith(prefix)]
             if len(matches) == 1:
                 name = matches[0]
         return self.resolve(name, rig, retired=retired)
 
     def heir(self, name: str) -> Seat:
         """The seat itself, or whoever took over from it."""
-        seat = self.seats[name]
+        seat = self[name]
         while seat.retired_to:
-            seat = self.seats[seat.retired_to]
+            seat = self[seat.retired_to]
         return seat
 
     def _unknown(self, name: str) -> NotFound:
-        active = [full for full, seat in self.seats.items() if not seat.retired_to]
+        active = [full for full, seat in self.items() if not seat.retired_to]
         near = get_close_matches(name, active, n=3, cutoff=0.6)
         guess = f"; did you mean {' or '.join(near)}?" if near else ""
         hint = "rigctl seat list -A"

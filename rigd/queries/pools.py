@@ -41,7 +41,7 @@ async def list_pools(cx: Context, request: ListPools) -> Page[api.Pool]:
     rig = None if request.all_rigs else cx.rig
     names = sorted(
         seat.id
-        for seat in cx.roster.seats.values()
+        for seat in cx.roster.values()
         if seat.kind == "pool" and not seat.retired_to and rig in (None, seat.rig)
     )
     names = [name for name in names if name > (request.cursor or "")]

@@ -42,7 +42,7 @@ async def list_seats(cx: Context, request: ListSeats) -> Page[SeatLoad]:
     rig = None if request.all_rigs else cx.rig
     found = [
         seat
-        for name, seat in sorted(cx.roster.seats.items())
+        for name, seat in sorted(cx.roster.items())
         if name > (request.cursor or "")
         and (rig in (None, seat.rig) or name == HUMAN)
         and (request.all or not seat.retired_to)

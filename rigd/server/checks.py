@@ -49,17 +49,17 @@ def _decoder(kind: type[Struct]) -> Callable[[Any], Any]:
 
 def checked(request: S) -> S:
     """Refuse a request that breaks its fields' rules. Choices are put in lower case."""
-    checks = _checks(type(request))
-    for place, value in enumerate(structs.astuple(request)):
-        if value is not None and (check := checks[place]) and (fixed := check(value)) is not value:
+    values = structs.astuple(request)
+    for place, check in _checks(type(request)):
+        if (value := values[place]) is not None and (fixed := check(value)) is not value:
             setattr(request, request.__struct_fields__[place], fixed)
     return request
 
 
 @cache
-def _checks(kind: type[Struct]) -> list[Check | None]:
+def _checks(kind: type[Struct]) -> list[tuple[int, Check]]:
     found = {field.attribute: _check_for(field) for field in fields_of(kind)}
-    return [found[attribute] for attribute in kind.__struct_fields__]
+    return [(n, check) for n, name in enumerate(kind.__struct_fields__) if (check := found[name])]
 
 
 def _check_for(field: Field) -> Check | None:

@@ -5,6 +5,7 @@ a rule runs a query, and a rule that raises leaves nothing behind.
 """
 
 import os
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -59,7 +60,7 @@ class Tx:
         # Rules' shortcuts. An undo empties it, and so does a change of seats.
         self.scratch: dict[Any, Any] = {}
         self.topics: set[str] = set()
-        self.found: dict[Lookup, dict[Any, Row | None]] = {}
+        self.found: dict[Lookup, dict[Any, Row | None]] = defaultdict(dict)
         self.insisted: set[tuple[Lookup, Any]] = set()
         self._session = session
         self._cache = cache
@@ -106,16 +107,17 @@ class Tx:
 
     def look(self, lookup: Lookup, key: str | int) -> Row | None:
         """A lookup's row as of the batch's start, or as `remember` has since set it."""
-        found = self.found.setdefault(lookup, {})
+        found = self.found[lookup]
         if key not in found:
             found[key] = next(iter(self.rows(lookup, keys=[key])), None)
         return found[key]
 
     def remember(self, lookup: Lookup, key: str | int, row: Row | None) -> None:
-        self.found.setdefault(lookup, {})[key] = row
+        self.found[lookup][key] = row
 
     def insist(self, lookup: Lookup, key: str | int) -> None:
-        """A row that this batch writes would break a constraint if the lookup had found `key`."""
+        """The job has written `key`, which a constraint would refuse if the lookup had found it."""
+        self.found[lookup][key] = (key,)
         self.insisted.add((lookup, key))
 
     def adopt(self, kind: type[R], rows: list[Row]) -> list[R]:
@@ -219,8 +221,8 @@ class Tx:
         self._appended.append(("event", events.COLUMNS, chained + rest))
         self._used.append(record)
         self.subject = self.subject or record.id
-        if isinstance(record, Seat):
-            self.roster.seats[record.id] = record
+        if type(record) is Seat:
+            self.roster[record.id] = record
             self.roster.seq = head.roster_seq = head.seq
             self.scratch.clear()
 
@@ -231,7 +233,7 @@ class Tx:
         for name, value in fields.items():
             setattr(record, name, value)
         if record is self._latest:
-            self._latest_fields.update(fields)
+            self._latest_fields |= fields
         else:
             self._note("update", record, fields)
         due_at = fields.get("due_at")

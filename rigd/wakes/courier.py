@@ -45,7 +45,7 @@ class Way(Struct):
 
 def _seats(named: list[str] | None, roster: Roster) -> list[str]:
     if named is None:
-        people = (s for s in roster.seats.values() if s.kind == "human" and not s.retired_to)
+        people = (s for s in roster.values() if s.kind == "human" and not s.retired_to)
         return [seat.id for seat in people]
     return list(dict.fromkeys(roster.qualify(name, None) for name in named))
 
@@ -81,7 +81,7 @@ async def ways(service: Service) -> list[Way]:
     for pane in await service.store.find(Pane, "host = :host", host=socket.gethostname()):
         found.append(Way(TMUX, TMUX, pane.id, partial(_nudge, service, pane), off=pane.gone))
     for way in found:
-        if way.seat not in roster.seats:
+        if way.seat not in roster:
             way.off = "there is no such seat"
     return found
 

@@ -60,7 +60,7 @@ async def page(visit: Visit, template: str, **values: Any) -> web.Response:
         "base": visit.base,
         "now": moment(cx.store.now()),
         "me": cx.caller.seat,
-        "seats": [seat for _, seat in sorted(cx.roster.seats.items()) if not seat.retired_to],
+        "seats": [seat for _, seat in sorted(cx.roster.items()) if not seat.retired_to],
         "rigs": cx.roster.rigs(),
         "tiers": list(cx.config.deadlines),
         "asked": dict(visit.request.query),

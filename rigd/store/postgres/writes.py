@@ -4,13 +4,16 @@ PostgreSQL reads those far faster than JSON or literals. psycopg's own dumper of
 longer than all the rules of a batch.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from operator import call
 from struct import Struct
 from typing import Any
 
+from msgspec.structs import replace
+
 from rigd.store.catalog import tables
-from rigd.store.engine import Row, Write
+from rigd.store.engine import Write
 from rigd.store.postgres.pipeline import Statement
 
 PIECE_BYTES = 4 << 20
@@ -20,53 +23,71 @@ TEXT, BIGINT = 25, 20  # the types' ids
 NULL = b"\xff\xff\xff\xff"
 _header = Struct("!5i").pack  # dimensions, whether it may hold nulls, type, length, first index
 _size = Struct("!i").pack
-_integer = Struct("!q").pack
-_sized_integer = Struct("!iq").pack
+_int64 = Struct("!q").pack
+_sized_int64 = Struct("!iq").pack
 
+Column = tuple[Any, ...]
+Packer = Callable[[Column], bytes | None]
 Alike = tuple[bool, ...]  # for each column, whether all rows have the same value
 
 
 def statements_for(writes: Sequence[Write]) -> Iterator[Statement]:
     """Each takes little memory at either end."""
     for write in writes:
-        yield from _pieces(write, write.rows)
+        rows, step = write.rows, UPDATED_ROWS
+        if write.verb != "update" or len(rows) <= step:
+            statement = _statement(write)
+            size = statement.size
+            if size <= PIECE_BYTES or len(rows) == 1:
+                yield statement
+                continue
+            del statement
+            step = max(1, len(rows) * PIECE_BYTES // size // 2)
+        pieces = (rows[start : start + step] for start in range(0, len(rows), step))
+        yield from statements_for([replace(write, rows=piece) for piece in pieces])
 
 
-def _pieces(write: Write, rows: list[Row]) -> Iterator[Statement]:
-    step = UPDATED_ROWS
-    if write.verb != "update" or len(rows) <= step:
-        statement = _statement(write, rows)
-        size = statement.size
-        if size <= PIECE_BYTES or len(rows) == 1:
-            yield statement
-            return
-        del statement
-        step = max(1, len(rows) * PIECE_BYTES // size // 2)
-    for start in range(0, len(rows), step):
-        yield from _pieces(write, rows[start : start + step])
-
-
-def _statement(write: Write, rows: list[Row]) -> Statement:
-    count, columns = len(rows), list(zip(*rows, strict=True))
+def _statement(write: Write) -> Statement:
+    count, columns = len(write.rows), list(zip(*write.rows, strict=True))
     shape = _shape(write.verb, write.table, write.columns)
-    sql, alike = shape.form(tuple([each.count(each[0]) == count for each in columns]), count)
-    values: list[bytes | None] = []
-    for column, is_text, is_alike in zip(columns, shape.texts, alike, strict=True):
-        if not is_alike:
-            values.append(_array(column, is_text))
-        elif (value := column[0]) is None:
-            values.append(None)
+    sql, packers = shape.form(tuple([each.count(each[0]) == count for each in columns]), count)
+    return Statement(sql, list(map(call, packers, columns)), True)
+
+
+def _text(alike: Column) -> bytes | None:
+    return None if alike[0] is None else alike[0].encode()
+
+
+def _integer(alike: Column) -> bytes | None:
+    return None if alike[0] is None else _int64(alike[0])
+
+
+def _texts(column: Column) -> bytes:
+    parts = [_header(1, 1, TEXT, len(column), 1)]
+    for value in column:
+        if value is None:
+            parts.append(NULL)
         else:
-            values.append(value.encode() if is_text else _integer(value))
-    return Statement(sql, values, binary=True)
+            text = value.encode()
+            parts.append(_size(len(text)))
+            parts.append(text)
+    return b"".join(parts)
 
 
-def _array(values: tuple[Any, ...], is_text: bool) -> bytes:
-    if is_text:
-        parts = [NULL if v is None else _size(len(text := v.encode())) + text for v in values]
-    else:
-        parts = [NULL if v is None else _sized_integer(8, v) for v in values]
-    return _header(1, 1, TEXT if is_text else BIGINT, len(values), 1) + b"".join(parts)
+def _integers(column: Column) -> bytes:
+    parts = [_header(1, 1, BIGINT, len(column), 1)]
+    for value in column:
+        parts.append(NULL if value is None else _sized_int64(8, value))
+    return b"".join(parts)
+
+
+# By whether a column is text, and whether its values are alike.
+PACKERS: dict[tuple[bool, bool], Packer] = {
+    (True, True): _text,
+    (True, False): _texts,
+    (False, True): _integer,
+    (False, False): _integers,
+}
 
 
 class Shape:
@@ -76,22 +97,23 @@ class Shape:
         self._verb, self._table, self._columns = verb, table, columns
         [known] = (each.columns for each in tables() if each.name == table)
         texts = {column.name for column in known if column.is_text}
-        self.texts = [column in texts for column in columns]
-        self._forms: dict[Alike, tuple[str, Alike]] = {}
+        self._texts = [column in texts for column in columns]
+        self._forms: dict[Alike, tuple[str, list[Packer]]] = {}
 
-    def form(self, alike: Alike, rows: int) -> tuple[str, Alike]:
-        """A statement, and the columns that it takes as one value."""
+    def form(self, alike: Alike, rows: int) -> tuple[str, list[Packer]]:
+        """A statement, and what makes each of its parameters from a column."""
         if rows > 1 and (all(alike) or (len(self._forms) >= FORMS and alike not in self._forms)):
             alike = (False,) * len(alike)
         if alike not in self._forms:
-            self._forms[alike] = self._sql(alike), alike
+            packers = [PACKERS[kind] for kind in zip(self._texts, alike, strict=True)]
+            self._forms[alike] = self._sql(alike), packers
         return self._forms[alike]
 
     def _sql(self, alike: Alike) -> str:
         table, names = self._table, ", ".join(self._columns)
         given = [
             f"${n}::{'text' if is_text else 'bigint'}{'' if one else '[]'}"
-            for n, (is_text, one) in enumerate(zip(self.texts, alike, strict=True), 1)
+            for n, (is_text, one) in enumerate(zip(self._texts, alike, strict=True), 1)
         ]
 
         def values(of_array: str) -> list[str]:
