@@ -158,7 +158,7 @@ class PlainHttp:
     """All the HTTP that the daemon's own socket needs: a request, and a reply of known length."""
 
     def __init__(self, place: str, headers: dict[str, str]) -> None:
-        self._place = place
+        self.place = place
         lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
         self._headers = f"Host: rigd\r\nContent-Type: application/json\r\n{lines}".encode()
 
@@ -176,7 +176,7 @@ class PlainHttp:
         first, *lines = head.decode("latin-1").lower().split("\r\n")
         headers = dict(line.split(": ", 1) for line in lines if ": " in line)
         if not first.startswith("http/1.") or "content-length" not in headers:
-            raise not_rigd(self._place)
+            raise not_rigd(self.place)
         return int(first.split()[1]), int(headers["content-length"]), headers.get("rig-version")
 
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import os
+import signal
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -98,12 +100,31 @@ def test_silence_is_not_responding(connect, through):
             client.queue.list()
 
 
+@pytest.mark.parametrize("first_wait", [0, "1h"])
+def test_silence_is_noticed_on_a_connection_that_has_served(connect, fresh, first_wait):
+    fresh.human.seat.add(["dev@shop"])
+    fresh.human.queue.create(destination="dev", body="x")
+    with connect("dev@shop", home=fresh.home.path, timeout=1) as dev:
+        id = dev.queue.claim(next=True, wait=first_wait).item.id
+        dev.queue.heartbeat(id)
+        os.kill(fresh.pid, signal.SIGSTOP)
+        try:
+            for call in (dev.queue.show, dev.queue.heartbeat):
+                with refused("not_responding"):
+                    call(id)
+        finally:
+            os.kill(fresh.pid, signal.SIGCONT)
+        assert dev.queue.complete(id).item.state == "done"
+
+
 @pytest.mark.parametrize(
     "reply", [b"SSH-2.0-Other\r\n\r\n", b"HTTP/1.1 404 No\r\nContent-Length: 4\r\n\r\nnope"]
 )
 def test_another_program_in_the_daemons_place_is_named(connect, through, reply):
-    with through(answering(reply)) as options, connect(**options) as client, refused("bad_reply"):
-        client.queue.list()
+    with through(answering(reply)) as options, connect(**options) as client:
+        for call in (client.queue.list, lambda: client.queue.create(destination="dev", body="x")):
+            with refused("bad_reply"):
+                call()
 
 
 def test_a_redirect_is_not_followed(connect):

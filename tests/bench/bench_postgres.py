@@ -66,7 +66,7 @@ def bench_life_cycles():
             "16 HTTP connections": partial(load.through_connections, rig),
             "single creates, one batched consumer": partial(with_a_batched_consumer, rig),
         }
-        rates = medians(peers | ours, 3)
+        rates = medians(peers | ours, 7)
     for name in peers:
         report(name, rates[name], "/s")
     best = max(rates[name] for name in peers)
