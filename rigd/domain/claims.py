@@ -1,7 +1,5 @@
 """Taking a row, keeping it and letting it go."""
 
-from collections.abc import Iterator
-
 from rigctl.api import item as api
 from rigctl.api.item import ItemReply
 from rigctl.api.queue import Claim, Claimed, Heartbeat, QueueApi, Unclaim
@@ -9,6 +7,7 @@ from rigctl.durations import milliseconds
 from rigctl.errors import Conflict, Denied, invalid
 from rigd.domain import (
     authority,
+    lines,
     links,
     notices,
     opening,
@@ -16,7 +15,6 @@ from rigd.domain import (
     pool_ladder,
     pools,
     present,
-    schedule,
     sessions,
 )
 from rigd.domain.identity import require_person
@@ -31,14 +29,12 @@ from rigd.domain.lifecycle import (
 )
 from rigd.domain.rules import rule
 from rigd.model.caller import Caller
-from rigd.model.item import HELD_BACK, READY, WORKING, Item
+from rigd.model.item import READY, WORKING, Item
 from rigd.model.pool import Pool
 from rigd.model.roster import Roster
 from rigd.model.seat import Seat
 from rigd.model.times import spell_time
 from rigd.store.tx import Fields, Tx
-
-LOOK_AHEAD = 64
 
 
 def source_of(request: Claim, caller: Caller, roster: Roster) -> Seat:
@@ -77,21 +73,15 @@ def _claim_next(tx: Tx, request: Claim) -> Claimed:
     pool = _admit(tx, seat)
     if pool and (shut := _shut(tx, pool, request)):
         return shut
-    taken = []
-    for item in _line(tx, seat.id, request.count):
-        if item.authority and authority.ends(tx, item):
-            continue
-        _take(tx, item, request, pool)
-        taken.append(present.shown(tx, item, full=True))
-        if len(taken) == request.count:
-            break
+    taken: list[api.Item] = []
+    while len(taken) < request.count and (item := lines.first(tx, seat.id, request.count)):
+        if not (item.authority and authority.ends(tx, item)):
+            _take(tx, item, request, pool)
+            taken.append(present.shown(tx, item, full=True))
     items = taken if request.count > 1 else None
     if taken:
         return Claimed(taken[0], items, task_prompt=pool.prompt if pool else None)
-    # In a pool, a row that is held or parked may yet come back.
-    lanes = f">= {HELD_BACK}" if pool else f"= {HELD_BACK}"
-    later = f"SELECT 1 FROM item WHERE destination = :seat AND lane {lanes} LIMIT 1"
-    if tx.rows(later, seat=seat.id):
+    if lines.has_more_to_come(tx, seat.id):
         return Claimed(None, items, "waiting", f"{seat.id} has open rows, but none is ready")
     return Claimed(None, items, "empty", f"{seat.id} has nothing to claim")
 
@@ -106,25 +96,6 @@ def _shut(tx: Tx, pool: Pool, request: Claim) -> Claimed | None:
     pools.saw_stop_file(tx, pool, request.looked)
     why = pool_ladder.why_paused(pool)
     return why and Claimed(None, items, "paused", why[1])
-
-
-def _line(tx: Tx, seat: str, wanted: int) -> Iterator[Item]:
-    """A seat's ready rows in order. The claims of a batch share one query for them."""
-    key = schedule.ready_topic(seat)
-    while True:
-        line = tx.scratch.get(key)
-        if not line:
-            line = tx.scratch[key] = tx.find(
-                Item,
-                f"destination = :seat AND lane = {READY} ORDER BY rank, no LIMIT :count",
-                seat=seat,
-                count=max(wanted, min(tx.size, LOOK_AHEAD)),
-            )[::-1]
-        if not line:
-            return
-        item = line.pop()
-        if item.lane == READY and item.destination == seat:
-            yield item
 
 
 def _admit(tx: Tx, seat: Seat) -> Pool | None:

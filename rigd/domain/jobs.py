@@ -29,6 +29,6 @@ def job_for(op: AnyOp, request: Write, credentials: Credentials, weight: int = 0
     if request.key is not None:
         needs.append((replies.USED, request.key))
     id = getattr(request, "id", None)
-    if id and id.startswith("qitem-"):
+    if names_row := bool(id and id.startswith("qitem-")):
         needs.append((Item, id))
-    return Job(run, needs, weight, pure=True)
+    return Job(run, needs, weight, (op.name, names_row))

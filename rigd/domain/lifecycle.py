@@ -1,7 +1,7 @@
 """The transition table, and the only place where a row changes state."""
 
 from rigctl.errors import Conflict
-from rigd.domain import notices, reviews, schedule
+from rigd.domain import lines, notices, reviews, schedule
 from rigd.model import ids
 from rigd.model.item import READY, Item
 from rigd.store.tx import Fields, Tx
@@ -81,6 +81,8 @@ def reschedule(tx: Tx, item: Item, seen_at: int | None = None) -> None:
     """Bring a row's derived fields up to date. `seen_at` restarts its silence and its lease."""
     soft: Fields = {}
     lane = schedule.lane_of(item, tx.now)
+    if tx.lines:
+        lines.place(tx, item, lane)
     if lane != item.lane:
         soft["lane"] = lane
     if lane is None:
@@ -88,7 +90,7 @@ def reschedule(tx: Tx, item: Item, seen_at: int | None = None) -> None:
         tx.touch(item, **soft)
         return
     if lane == READY:
-        schedule.announce_ready(tx, item.destination)
+        tx.wake(schedule.ready_topic(item.destination))
         if item.lane != READY:
             seen_at = tx.now  # it was nobody's to claim until now
     if seen_at is not None or item.seen_at is None:

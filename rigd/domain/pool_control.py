@@ -53,7 +53,7 @@ def terms_in(request: Init | SetTerms) -> Fields:
 
 def _reopened(tx: Tx, pool: Pool) -> PoolReply:
     """Claimers that wait may be able to go on."""
-    schedule.announce_ready(tx, pool.id)
+    tx.wake(schedule.ready_topic(pool.id))
     if not (pool.paused_by or pool.spent_out):
         tx.drop(Notice, notices.notice_id(pool.id, pool.owner, "paused"))
     return PoolReply(pools.status(tx, pool))

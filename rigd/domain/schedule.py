@@ -2,7 +2,6 @@
 
 from rigd.config import Config
 from rigd.model.item import HELD_BACK, PARKED, READY, WORKING, Item
-from rigd.store.tx import Tx
 
 RUNGS = 3
 LANES = {"in-progress": WORKING, "blocked": PARKED}
@@ -10,13 +9,6 @@ LANES = {"in-progress": WORKING, "blocked": PARKED}
 
 def ready_topic(seat: str) -> str:
     return f"ready {seat}"
-
-
-def announce_ready(tx: Tx, seat: str) -> None:
-    """A row of this seat can be claimed: wake its claimers, and drop the batch's line for it."""
-    topic = ready_topic(seat)
-    tx.wake(topic)
-    tx.scratch.pop(topic, None)
 
 
 def lane_of(item: Item, now: int) -> int | None:

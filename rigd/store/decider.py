@@ -1,6 +1,6 @@
 """Deciding a batch: under the lock, or on a guess that the store is as the last batch left it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from time import perf_counter, time_ns
 from typing import Any
 
@@ -17,6 +17,7 @@ from rigd.store.tx import Cache, Lookup, Tx
 Needs = dict[type[Record] | Lookup, list[Any]]
 
 DOUBT = 8  # after a batch that could not have been guessed, this many take the lock
+SHY = 64  # after a job needed a query, this many batches that hold its kind take the lock
 TRUST = 1000  # ms for which a reading of the database's clock serves
 
 
@@ -49,6 +50,7 @@ class Decider:
         self._skew = 0  # the database's clock less ours
         self._locked_at = 0
         self._doubt = 0
+        self._shy: dict[Hashable, int] = {}
         self.cut_off_at: int | None = None  # since when no write has been possible
 
     def now(self) -> int:
@@ -84,8 +86,10 @@ class Decider:
         head, now, begun = self._cache.head, self.now(), perf_counter()
         if self._doubt or head is None or not 0 <= now - self._locked_at < TRUST:
             return None
+        if self._would_ask({job.kind for job in jobs}):
+            return None
         needs = self._missing(jobs)
-        if not all([job.pure for job in jobs] + [isinstance(kind, str) for kind in needs]):
+        if not all(isinstance(kind, str) for kind in needs):
             return None
         # Less one, as both clocks were rounded when they were compared.
         assumed = Locked(head, None if self._clock else max(now - 1, head.alive_at), [])
@@ -104,12 +108,19 @@ class Decider:
         ]
         return Offer(commit, empty, assumed.now, begun) if commit else None
 
+    def _would_ask(self, kinds: set[Hashable]) -> bool:
+        """A guess that fails halfway costs all that is in memory, so few are worth trying."""
+        shy = [kind for kind in kinds if self._shy.get(kind)]
+        for kind in shy:
+            self._shy[kind] -= 1
+        return bool(shy) or None in kinds
+
     def _read_afresh(
         self, jobs: Sequence[Job], session: Session, needs: Needs, locked: Locked
     ) -> None:
         if self._cache.head:
             self._doubt = DOUBT
-        self._cache.records.clear()
+        self._cache.drop_records()
         for kind, keys in self._missing(jobs).items():
             if keys != needs.get(kind):
                 position = list(needs).index(kind) if kind in needs else len(needs)
@@ -135,6 +146,9 @@ class Decider:
         for job in jobs:
             try:
                 job.outcome = tx.run(job.run)
+            except MustAsk:
+                self._shy[job.kind] = SHY
+                raise
             except Unavailable:
                 raise  # the transaction itself is in doubt
             except RigError as refusal:

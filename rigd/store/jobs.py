@@ -1,7 +1,7 @@
 """What the writer is given to do."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -23,7 +23,9 @@ class Job(Struct):
     run: Callable[[Tx], Any]
     needs: Sequence[Need] = ()
     weight: int = 0  # about the size of its request, in bytes
-    pure: bool = False  # it uses nothing but its Tx, so it may be tried on a guess
+    # A job with a kind uses nothing but its Tx, so it may be tried on a guess. Jobs of one kind
+    # tend to be alike in whether memory is enough for them.
+    kind: Hashable = None
     outcome: Any = None  # what `run` returned, or the RigError that it met
 
 

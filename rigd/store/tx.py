@@ -42,6 +42,11 @@ class Cache:
         self.records: dict[tuple[str, str], Record] = {}
         self.roster = Roster((), -1)
         self.recent: dict[Any, int] = {}
+        self.lines: dict[str, Any] = {}
+
+    def drop_records(self) -> None:
+        self.records.clear()
+        self.lines.clear()
 
 
 class Tx:
@@ -59,6 +64,7 @@ class Tx:
         self.forced = False  # the current job overrides ownership
         # Rules' shortcuts. An undo empties it, and so does a change of seats.
         self.scratch: dict[Any, Any] = {}
+        self.lines = cache.lines  # rules keep these true, for as long as records are
         self.topics: set[str] = set()
         self.found: dict[Lookup, dict[Any, Row | None]] = defaultdict(dict)
         self.insisted: set[tuple[Lookup, Any]] = set()
@@ -84,6 +90,9 @@ class Tx:
             rows = self.rows(f"SELECT {Seat.columns()} FROM seat")
             self._cache.roster = Roster((Seat(*row) for row in rows), self.head.roster_seq)
         return self._cache.roster
+
+    def in_memory(self, kind: type[R], id: str) -> R | None:
+        return self._records.get((kind.table, id))  # type: ignore[return-value]
 
     def get(self, kind: type[R], id: str) -> R | None:
         record: Any = self._records.get((kind.table, id))
@@ -260,7 +269,7 @@ class Tx:
     def forget(self) -> None:
         """Drop every record from memory, so that each is read again."""
         self._flush()
-        self._records.clear()
+        self._cache.drop_records()
         self._cache.recent.clear()
         self._cache.roster = Roster((), -1)
         self.roster = self._read_roster()

@@ -21,15 +21,18 @@ async def _rate(callers, cycles):
     return cycles // len(callers) * len(callers) / (time.perf_counter() - began)
 
 
-def through_one_client(rig, cycles=4000, callers=CALLERS):
-    """Life cycles a second, from concurrent callers that share an AsyncClient."""
+def through_one_client(rig, cycles=4000, callers=CALLERS, *, by_id=True):
+    """Life cycles a second, from concurrent callers that share an AsyncClient.
+
+    Each claims the row that it made, or else whichever is next.
+    """
 
     async def run():
         async with rig.async_client("dev@shop") as client:
 
             async def cycle(body):
                 id = (await client.queue.create(destination="dev@shop", body=body)).item.id
-                await client.queue.claim(id)
+                id = (await client.queue.claim(id if by_id else None, next=not by_id)).item.id
                 assert (await client.queue.complete(id)).item.state == "done"
 
             await cycle("Warm up")

@@ -151,6 +151,16 @@ def test_guesses_that_keep_failing_are_given_up(proxied, postgres):
     assert proxied.item(first).state == "pending"
 
 
+def test_a_kind_of_write_that_needs_a_query_is_seldom_guessed(proxied, monkeypatch):
+    ids = [proxied.create(body=f"Row {n}") for n in range(10)]
+    win_trust(proxied)
+    asked, rows = [], decider.NoSession.rows
+    monkeypatch.setattr(decider.NoSession, "rows", lambda *given: asked.append(1) or rows(*given))
+    for id in ids:
+        proxied.dev.queue.claim(id[-8:])  # a short id is looked up
+    assert asked == [1]
+
+
 @pytest.mark.parametrize("step", [900, -900])
 def test_an_offer_is_never_ahead_of_the_databases_clock(proxy, daemon, monkeypatch, step):
     offset = 0

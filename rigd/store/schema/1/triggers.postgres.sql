@@ -12,6 +12,7 @@ BEFORE UPDATE OF
 ON event
 EXECUTE FUNCTION refuse('history is append-only');
 
-CREATE TRIGGER closed_rows_stay_closed BEFORE UPDATE OF state ON item
+-- Not BEFORE, which would lock each row in a step of its own.
+CREATE TRIGGER closed_rows_stay_closed AFTER UPDATE OF state ON item
 FOR EACH ROW WHEN (OLD.closed_at IS NOT NULL AND NEW.state <> OLD.state)
 EXECUTE FUNCTION refuse('a closed row stays closed');
