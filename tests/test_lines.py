@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from rigctl.errors import Conflict, Invalid
+from rigctl.errors import Conflict, Denied, Invalid
 from rigd.domain import lines
 from rigd.model.item import HELD_BACK, READY
 from rigd.store.tx import Tx
@@ -46,7 +46,7 @@ def test_the_next_row_is_always_the_stores_first(rig, monkeypatch, seed):
     ]
     for _ in range(300):
         seat, id = dice.choice(SEATS), dice.choice(ids[-8:])
-        with suppress(Conflict, Invalid):  # many a move does not suit its row
+        with suppress(Conflict, Denied, Invalid):  # many a move does not suit its row
             dice.choice(moves)()
     assert len(ids) > 50
 
