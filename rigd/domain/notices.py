@@ -126,5 +126,6 @@ def saw(tx: Tx, seat: str, field: str = "seen_at") -> None:
     """Note that a seat called (`seen_at`), or that work addressed to it moved (`moved_at`)."""
     if tx.caller is DAEMON and field == "moved_at":
         return  # a timer is no sign that the seat will get to the rest of its queue
-    if not tx.throttled((seat, field), 1000):
+    if not 0 <= tx.now - tx.recent.get((seat, field), 0) < 1000:
+        tx.recent[seat, field] = tx.now
         tx.put(Presence, seat, {field: tx.now})

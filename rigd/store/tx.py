@@ -65,6 +65,7 @@ class Tx:
         # Rules' shortcuts. An undo empties it, and so does a change of seats.
         self.scratch: dict[Any, Any] = {}
         self.lines = cache.lines  # rules keep these true, for as long as records are
+        self.recent = cache.recent  # when soft writes were last made, so that they can be merged
         self.topics: set[str] = set()
         self.found: dict[Lookup, dict[Any, Row | None]] = defaultdict(dict)
         self.insisted: set[tuple[Lookup, Any]] = set()
@@ -270,18 +271,11 @@ class Tx:
         """Drop every record from memory, so that each is read again."""
         self._flush()
         self._cache.drop_records()
-        self._cache.recent.clear()
+        self.recent.clear()
         self._cache.roster = Roster((), -1)
         self.roster = self._read_roster()
         self.found.clear()
         self.scratch.clear()
-
-    def throttled(self, what: Any, span: int) -> bool:
-        """Whether this was last asked for `what` under `span` ms ago. It merges soft writes."""
-        if 0 <= self.now - self._cache.recent.get(what, -span) < span:
-            return True
-        self._cache.recent[what] = self.now
-        return False
 
     def wake(self, topic: str) -> None:
         """Once this commits, wake whoever listens for `topic`, on any daemon."""
