@@ -53,8 +53,8 @@ def test_the_next_row_is_always_the_stores_first(rig, monkeypatch, seed):
 
 def test_claims_from_a_short_line_need_no_query(rig, monkeypatch):
     assert rig.dev.queue.claim(next=True).reason == "empty"
-    monkeypatch.setattr(Tx, "rows", None)
-    ids = [rig.create(body="First"), rig.create(body="Second", priority="urgent")]
-    assert [rig.dev.queue.claim(next=True).item.id for _ in ids] == ids[::-1]
-    assert rig.dev.queue.claim(next=True).reason == "empty"
-    monkeypatch.undo()
+    with monkeypatch.context() as patch:
+        patch.setattr(Tx, "rows", None)
+        ids = [rig.create(body="First"), rig.create(body="Second", priority="urgent")]
+        assert [rig.dev.queue.claim(next=True).item.id for _ in ids] == ids[::-1]
+        assert rig.dev.queue.claim(next=True).reason == "empty"

@@ -115,11 +115,8 @@ def listed(item: Item, config: Config, roster: Roster) -> api.ItemSummary:
 def detailed(item: Item, config: Config, roster: Roster, *, full: bool) -> api.Item:
     body, error, continuation, decision = item.body, item.error, item.continuation, item.decision
     data, settings, result = item.data, item.settings, item.result
-    truncated = False
-    if not full:
-        for text in body, error, continuation, decision, data, settings, result:
-            if text and len(text) > PREVIEW:
-                truncated = True
+    long = filter(None, (body, error, continuation, decision, data, settings, result))
+    truncated = not full and max(map(len, long), default=0) > PREVIEW
     if truncated:
         body = body[:PREVIEW]
         error, continuation, decision = (t and t[:PREVIEW] for t in (error, continuation, decision))

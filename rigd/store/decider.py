@@ -92,9 +92,8 @@ class Decider:
         if not all(isinstance(kind, str) for kind in needs):
             return None
         # Less one, as both clocks were rounded when they were compared.
-        assumed = Locked(head, None if self._clock else max(now - 1, head.alive_at), [])
-        assumed.results = [[] for _ in needs]
-        tx = self._begin(jobs, NoSession(), needs, assumed)
+        at = None if self._clock else max(now - 1, head.alive_at)
+        tx = self._begin(jobs, NoSession(), needs, Locked(head, at, [[] for _ in needs]))
         try:
             commit = self._run(tx, jobs)
         except (MustAsk, Exception):  # a bug is for the run under the lock to meet and report
@@ -106,7 +105,7 @@ class Decider:
             for kind, keys in needs.items()
             if (doubtful := [key for key in keys if (kind, key) not in tx.insisted])
         ]
-        return Offer(commit, empty, assumed.now, begun) if commit else None
+        return Offer(commit, empty, at, begun) if commit else None
 
     def _would_ask(self, kinds: set[Hashable]) -> bool:
         """A guess that fails halfway costs all that is in memory, so few are worth trying."""
@@ -141,7 +140,6 @@ class Decider:
         return tx
 
     def _run(self, tx: Tx, jobs: Sequence[Job]) -> Commit | None:
-        seq = tx.head.seq
         self._prologue(tx)
         for job in jobs:
             try:
@@ -155,7 +153,7 @@ class Decider:
                 job.outcome = refusal.with_traceback(None)
                 if isinstance(refusal, Forfeit):
                     tx.run(refusal.consequence)
-        if tx.head.seq > seq:
+        if tx.head.seq > tx.first_head.seq:
             tx.wake(EVENTS)
         commit = tx.finish()
         self._cache.head = commit.head if commit else tx.first_head

@@ -155,13 +155,11 @@ class Writer:
 
     def _landed(self, tickets: list[Ticket], commit: Commit, outcome: bool | Unavailable) -> None:
         self._in_flight -= 1
+        self._stirred.set()
         if outcome is True:
             _answer(tickets)
             self._committed(commit.head, commit.topics)
-            if self._queue or not self._in_flight:
-                self._stirred.set()
             return
-        self._stirred.set()
         self._decider.forget()
         if outcome is False:
             self._turned_down += tickets
