@@ -6,7 +6,7 @@ from typing import Any, Self, TypeVar
 
 from msgspec import Raw, json
 
-from rigctl import session
+from rigctl import session, wire
 from rigctl.api import limits
 from rigctl.api.base import Awaited, Op, Request
 from rigctl.api.batch import Batch, BatchReply, Call
@@ -37,8 +37,9 @@ class AsyncClient(BaseClient[Awaited]):
         return session.decode(op, status, body)
 
     def _exchange(self, op: Op[..., Any], request: Request) -> Awaitable[tuple[int, Any]]:
-        body = session.encode(request)
-        if not op.writes or request.patience is not None or len(body) > MERGED_BYTES:
+        merged = op.writes and request.patience is None
+        if not merged or len(body := session.encode(request)) > MERGED_BYTES:
+            body = session.keyed(request)
             return self._transport.post(op.name, body, session.patience_of(request))
         loop = asyncio.get_running_loop()
         if not self._queued or len(self._queued) == limits.BATCH:
@@ -55,10 +56,9 @@ class AsyncClient(BaseClient[Awaited]):
         if queued is self._queued:
             self._queued = []
         queued = [entry for entry in queued if not entry[1].cancelled()]
+        batch = Batch([call for call, _ in queued], wire.automatic_key())
         try:
-            status, body = await self._transport.post(
-                "batch", json.encode(Batch([c for c, _ in queued]))
-            )
+            status, body = await self._transport.post("batch", json.encode(batch))
             if status != 200:
                 raise session.error_from(status, body)
             reply = _decode_batch(body)

@@ -32,10 +32,15 @@ def _local_fields(kind: type[Struct]) -> list[Field]:
     return [f for f in fields_of(kind) if f.type is datetime or f.form == "path"]
 
 
-def encode(request: Request) -> bytes:
-    """A request as it is sent: with a key if it writes, zoned times and absolute paths."""
+def keyed(request: Request) -> bytes:
+    """A request as it is sent by itself: with a key if it writes."""
     if isinstance(request, Write) and request.key is None:
         request.key = wire.automatic_key()
+    return encode(request)
+
+
+def encode(request: Request) -> bytes:
+    """A request's JSON, with zoned times and absolute paths."""
     try:
         for field in _local_fields(type(request)):
             value = getattr(request, field.attribute)
@@ -88,7 +93,7 @@ def decode(op: Op[..., Reply], status: int, body: Any) -> Reply:
 
 def call_raw(transport: Transport, op: Op[..., Any], request: Request) -> bytes:
     """The reply's JSON."""
-    status, body = transport.post(op.name, encode(request), patience_of(request))
+    status, body = transport.post(op.name, keyed(request), patience_of(request))
     if status != 200:
         raise error_from(status, body)
     again = request.follow_up(body)

@@ -15,9 +15,13 @@ class Call(Strict):
 
 
 class Batch(Strict):
-    """Operations to run in order. Each succeeds or is refused by itself."""
+    """Operations to run in order. Each succeeds or is refused by itself.
+
+    `key` is the idempotency key of each write that has none of its own.
+    """
 
     operations: list[Call]
+    key: str | None = None
 
 
 class Outcome(Struct):

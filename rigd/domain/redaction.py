@@ -8,7 +8,7 @@ from msgspec import json
 
 from rigctl.api.audit import AuditApi, Redact, Redacted
 from rigctl.errors import NotFound
-from rigd.domain import contents, copies, intake, links, requirements, totals
+from rigd.domain import contents, copies, intake, links, replies, requirements, totals
 from rigd.domain.copies import Secrets
 from rigd.domain.histories import events_of
 from rigd.domain.identity import require_person
@@ -252,14 +252,6 @@ def _blank_replies(tx: Tx, records: list[str], secrets: Secrets) -> None:
                 value[name] = MARK if isinstance(part, str) else [] if type(part) is list else None
         return value
 
+    entries = '"changed":["'  # a pool's reply names these by their own ids
     for start in range(0, len(records), 50):
-        some = records[start : start + 50]
-        patterns = {f"id{n}": f"%{id}%" for n, id in enumerate(some)}
-        patterns["entries"] = '%"changed":["%'  # a pool's reply names these by their own ids
-        naming = " OR ".join(f"body LIKE :{name}" for name in patterns)
-        sql = f"SELECT id, seat FROM reply WHERE subject {AMONG} OR {naming}"
-        for id, seat in tx.rows(sql, ids=some, **patterns):
-            which = "WHERE id = :id AND seat = :seat"
-            [(body,)] = tx.rows(f"SELECT body FROM reply {which}", id=id, seat=seat)
-            body = json.encode(blanked(json.decode(body))).decode()
-            tx.execute(f"UPDATE reply SET body = :body {which}", id=id, seat=seat, body=body)
+        replies.rewrite(tx, [*records[start : start + 50], entries], blanked)

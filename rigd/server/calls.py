@@ -8,7 +8,7 @@ from rigctl.api.batch import Batch, BatchReply, Outcome
 from rigctl.errors import RigError, too_large
 from rigd.model.caller import Credentials
 from rigd.server.bodies import with_body
-from rigd.server.checks import parse
+from rigd.server.checks import key_of, parse
 from rigd.server.dispatch import Dispatcher
 from rigd.server.web import (
     SERVICE,
@@ -37,13 +37,14 @@ async def _run_batch(request: web.Request, body: bytes) -> web.Response:
 
 
 async def run_batch(request: web.Request, body: bytes, credentials: Credentials) -> bytes:
-    calls = parse(Batch, body).operations
+    batch = parse(Batch, body)
+    calls = batch.operations
     if len(calls) > limits.BATCH:
         raise too_large("a batch", limits.BATCH, "operations")
-    key = header(request, "Idempotency-Key")
-    asked = [(call.op, memoryview(call.body), key and f"{key}#{n}") for n, call in enumerate(calls)]
+    key = key_of(header(request, "Idempotency-Key"), batch.key)
+    asked = [(call.op, memoryview(call.body), None) for call in calls]
     service = request.app[SERVICE]
-    outcomes = await service.part(Dispatcher).run(asked, credentials)
+    outcomes = await service.part(Dispatcher).run(asked, credentials, key)
     results = [
         Outcome(outcome.status, Raw(error_body(outcome, request)))
         if isinstance(outcome, RigError)

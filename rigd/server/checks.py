@@ -119,6 +119,17 @@ def check_name(name: str, value: Any, is_path: bool = False) -> Any:
     return value
 
 
+def key_of(header: str | None, field: str | None) -> str | None:
+    """An idempotency key, which may come in either way."""
+    if header is None:
+        check_name("key", field)
+        return field
+    if field not in (None, header):
+        raise invalid("the Idempotency-Key header and the key field differ")
+    check_name("Idempotency-Key", header)
+    return header
+
+
 def _choose(name: str, value: str, choices: tuple[str, ...]) -> str:
     if value.lower() not in choices:
         raise invalid(f"{name}: there is no {value[:80]!r}", f"one of: {', '.join(choices)}")

@@ -10,11 +10,11 @@ from msgspec import json
 
 from rigctl.api import operations
 from rigctl.api.base import AnyOp, Request, Write
-from rigctl.errors import NotFound, RigError, invalid
+from rigctl.errors import NotFound, RigError
 from rigd.domain.jobs import job_for
 from rigd.model.caller import Credentials
 from rigd.queries.context import HANDLERS, Service
-from rigd.server.checks import check_name, checked, parse
+from rigd.server.checks import checked, key_of, parse
 from rigd.store.jobs import Job, internal_error
 
 # An operation's name, its body, and an idempotency key that came apart from the body.
@@ -32,21 +32,33 @@ class Dispatcher:
         self._service = service
         self._operations = operations()
 
-    async def run(self, calls: Sequence[Asked], credentials: Credentials) -> list[bytes | RigError]:
-        """Run calls in order. Writes that stand together share a commit."""
+    async def run(
+        self, calls: Sequence[Asked], credentials: Credentials, batch_key: str | None = None
+    ) -> list[bytes | RigError]:
+        """Run calls in order. Writes that stand together share a commit.
+
+        `batch_key` serves each write that has no key of its own.
+        """
         outcomes: list[bytes | RigError | Job] = []
         waiting: list[Job] = []
-        for name, body, key in calls:
+        key_used = False
+        for place, (name, body, key) in enumerate(calls):
             try:
                 op, request = self._read(name, body, key)
                 handler = HANDLERS.get(name)
                 if handler is None or (handler.when and not handler.when(request)):
                     assert isinstance(request, Write), name
-                    waiting.append(job_for(op, request, credentials, len(body)))
-                    outcomes.append(waiting[-1])
+                    job = job_for(op, request, credentials, len(body), (batch_key, place))
+                    if key_used:  # a guess would take it for new
+                        job.kind = None
+                    waiting.append(job)
+                    outcomes.append(job)
                     continue
                 earlier, waiting = waiting, []
+                key_used |= bool(batch_key and earlier)
                 await self._write(earlier)
+                if batch_key and isinstance(request, Write) and request.key is None:
+                    request.key = f"{batch_key}#{place}"
                 context = await self._service.context(credentials, request.rig)
                 outcomes.append(json.encode(await handler.handle(context, request)))
             except RigError as refusal:
@@ -74,9 +86,7 @@ class Dispatcher:
         if request.rig:
             request.rig = request.rig.lower()
         if key is not None and isinstance(request, Write):
-            if request.key not in (None, key):
-                raise invalid("the Idempotency-Key header and the key field differ")
-            request.key = check_name("Idempotency-Key", key)
+            request.key = key_of(key, request.key)
         return op, request
 
 

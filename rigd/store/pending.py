@@ -11,6 +11,16 @@ Change = tuple[Verb, str, str, dict[str, Any]]
 # A table whose rows are never changed, its columns, and a new row.
 Append = tuple[str, tuple[str, ...], Row]
 
+JOINED_LENGTH = 32_000
+
+
+class Joinable(tuple[str, ...]):
+    """The columns of appended rows that end in a line of text.
+
+    Neighbours that agree in their first two values are written as the first of them, with all
+    their lines. One long row costs far less than many short ones, and compresses.
+    """
+
 
 class Pending:
     def __init__(self) -> None:
@@ -35,4 +45,19 @@ class Pending:
         for table, columns, row in self.appends:
             groups["insert", table, columns].append(row)
         self.changes, self.appends = [], []
-        return [Write(*shape, members) for shape, members in groups.items()]
+        return [
+            Write(verb, table, columns, _joined(same) if type(columns) is Joinable else same)
+            for (verb, table, columns), same in groups.items()
+        ]
+
+
+def _joined(rows: list[Row]) -> list[Row]:
+    runs: list[tuple[Row, list[str]]] = []
+    last, length = None, 0
+    for row in rows:
+        if row[:2] != last or length > JOINED_LENGTH:
+            last, length = row[:2], 0
+            runs.append((row[:-1], []))
+        runs[-1][1].append(row[-1])
+        length += len(row[-1])
+    return [(*first, "\n".join(lines)) for first, lines in runs]

@@ -69,6 +69,7 @@ class Tx:
         self.topics: set[str] = set()
         self.found: dict[Lookup, dict[Any, Row | None]] = defaultdict(dict)
         self.insisted: set[tuple[Lookup, Any]] = set()
+        self.replies: dict[tuple[str, str], dict[int, Any]] = {}  # by key and seat, then by place
         self._session = session
         self._cache = cache
         self._records = cache.records
@@ -275,6 +276,7 @@ class Tx:
         self._cache.roster = Roster((), -1)
         self.roster = self._read_roster()
         self.found.clear()
+        self.replies.clear()
         self.scratch.clear()
 
     def wake(self, topic: str) -> None:

@@ -9,6 +9,7 @@ import pytest
 from rigctl.async_transport import AsyncTransport
 from rigd.store import decider
 from rigd.store.postgres import offers, session
+from tests.support import batch
 from tests.support.rig import refused, until
 
 
@@ -139,6 +140,27 @@ def test_an_offer_that_is_turned_down_leaves_no_text_in_the_servers_log(proxied,
     assert proxied.create(body="The password is tulip-47", key="once") == first
     assert times_turned_down(postgres) == before + 1
     assert "tulip" not in (postgres.folder / "log").read_text()
+
+
+def test_a_repeated_batch_is_turned_down_though_a_call_that_it_refused_now_runs(proxied, postgres):
+    calls = [batch.create("Early", "ops@shop"), batch.create("Taken", "dev@shop")]
+    refusal, taken = batch.send(proxied, calls)
+    proxied.human.seat.add(["ops@shop"])
+    proxied.dev.queue.complete(taken["item"]["id"])  # so that it has no twin to give it away
+    win_trust(proxied)
+    before = (postgres.folder / "log").read_text().count("reply_pkey")
+    early, again = batch.send(proxied, calls)
+    assert (refusal, early["item"]["body"], again) == ("unknown_seat", "Early", taken)
+    assert (postgres.folder / "log").read_text().count("reply_pkey") == before + 1
+
+
+def test_a_batch_with_a_read_between_its_writes_is_not_turned_down(proxied, postgres):
+    win_trust(proxied)
+    before = (postgres.folder / "log").read_text().count("ERROR")
+    one, two = batch.create("One", "dev@shop"), batch.create("Two", "dev@shop")
+    replies = batch.send(proxied, [one, ("seat.list", {}), two])
+    assert replies[2]["item"]["body"] == "Two"
+    assert (postgres.folder / "log").read_text().count("ERROR") == before
 
 
 def test_guesses_that_keep_failing_are_given_up(proxied, postgres):

@@ -25,6 +25,7 @@ LOCK_TRIES = 3
 MESSAGE_BYTES = 4 << 20
 SEEK_OUTCOME_FOR = 10.0
 # Plans are made once, perhaps while tables are empty, so they must not depend on a table's size.
+# lz4 compresses a batch's replies several times faster than the default would.
 SETTINGS = """
 SET plan_cache_mode = force_generic_plan;
 SET enable_seqscan = off;
@@ -35,6 +36,8 @@ SET idle_in_transaction_session_timeout = '5s';
 SET lock_timeout = '6s';
 SELECT set_config('synchronous_commit', 'on', false)
 WHERE current_setting('synchronous_commit') = 'off';
+SELECT set_config(name, 'lz4', false) FROM pg_settings
+WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals);
 """
 BEGIN, COMMIT = Statement("BEGIN", ()), Statement("COMMIT", ())
 # The subquery makes the clock be read after the wait for the lock.

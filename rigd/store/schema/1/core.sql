@@ -37,16 +37,15 @@ CREATE TABLE event (
 CREATE INDEX event_by_subject ON event (subject, seq);
 CREATE INDEX event_by_rig ON event (rig, seq) WHERE noun = 'item';
 
--- First replies, by idempotency key. Only those with automatic keys expire.
+-- First replies, by idempotency key. Only those with automatic keys expire. A row has a line for
+-- each reply, and `part` counts the key's replies that were stored before them.
 CREATE TABLE reply (
     id TEXT NOT NULL,
     seat TEXT NOT NULL,
-    operation TEXT NOT NULL,
-    fingerprint TEXT NOT NULL,
-    subject TEXT NOT NULL,
+    part INTEGER NOT NULL,
     expires_at INTEGER,
-    body TEXT NOT NULL,
-    PRIMARY KEY (id, seat)
+    lines TEXT NOT NULL,
+    PRIMARY KEY (id, seat, part)
 );
 
 CREATE TABLE seat (
