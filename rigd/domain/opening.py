@@ -239,9 +239,11 @@ def create_row(tx: Tx, request: Create, inherited: Fields | None = None) -> Item
 
 
 def _likely_twin(request: Create, credentials: Credentials) -> list[Need]:
-    """Right when both seats are named in full. A wrong guess only costs a query."""
-    summary = request.summary or summary_from(request.body)
-    return [(TWIN, twin_key(credentials.seat or HUMAN, request.destination, summary))]
+    """Right when the caller names itself in full. A wrong guess only costs a query."""
+    source, destination = credentials.seat or HUMAN, request.destination
+    if "@" not in destination:
+        destination += "@" + (request.rig or source.partition("@")[2])
+    return [(TWIN, twin_key(source, destination, request.summary or summary_from(request.body)))]
 
 
 def _open_twin(tx: Tx, request: Create) -> str | None:

@@ -59,10 +59,10 @@ def run_once(
         kept = Raw(body if safe is reply else _encode(safe))
         stored = Stored(place, op.name, fingerprint, tx.subject, kept)
         expires_at = tx.now + KEPT_FOR if key.startswith(AUTOMATIC_KEY) else None
-        # A key's first row is always part 0, so the table refuses a repeat that a guess missed.
         row = key, caller.seat, len(earlier), expires_at, _encode(stored).decode()
         tx.append("reply", COLUMNS, row)
-        tx.insist(USED, key)
+        if not earlier:  # so this is part 0, which the table refuses if a guess missed a repeat
+            tx.insist(USED, key)
         earlier[place] = stored
     return reply, body
 

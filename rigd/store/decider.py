@@ -79,7 +79,11 @@ class Decider:
         self._locked_at, self._doubt = self.now(), max(0, self._doubt - 1)
         if not self._cache.head or locked.head.commits != self._cache.head.commits:
             self._read_afresh(jobs, session, needs, locked)  # another daemon may have written
-        return self._run(self._begin(jobs, session, needs, locked), jobs)
+        tx = self._begin(jobs, session, needs, locked)
+        commit = self._run(tx, jobs)
+        if tx.surprised:
+            self._doubt = DOUBT
+        return commit
 
     def guess(self, jobs: Sequence[Job]) -> Offer | None:
         """Decide from memory alone, unless that cannot be done or is likely to be wrong."""
@@ -88,23 +92,22 @@ class Decider:
             return None
         if self._would_ask({job.kind for job in jobs}):
             return None
-        needs = self._missing(jobs)
-        if not all(isinstance(kind, str) for kind in needs):
+        if not all(isinstance(kind, str) for kind in self._missing(jobs)):
             return None
         # Less one, as both clocks were rounded when they were compared.
         at = None if self._clock else max(now - 1, head.alive_at)
-        tx = self._begin(jobs, NoSession(), needs, Locked(head, at, [[] for _ in needs]))
+        tx = self._begin(jobs, NoSession(), {}, Locked(head, at, []))
+        tx.guessing = True
         try:
             commit = self._run(tx, jobs)
         except (MustAsk, Exception):  # a bug is for the run under the lock to meet and report
             if not tx.untouched:
                 self.forget()
             return None
-        empty = [
-            _query(kind, doubtful)
-            for kind, keys in needs.items()
-            if (doubtful := [key for key in keys if (kind, key) not in tx.insisted])
-        ]
+        doubtful: Needs = {}
+        for lookup, key in tx.assumed:
+            doubtful.setdefault(lookup, []).append(key)
+        empty = [_query(*need) for need in doubtful.items()]
         return Offer(commit, empty, at, begun) if commit else None
 
     def _would_ask(self, kinds: set[Hashable]) -> bool:
@@ -136,7 +139,7 @@ class Decider:
                 continue
             tx.found[kind] = found = dict.fromkeys(keys)
             for row in rows:
-                found[row[0]], self._doubt = row, DOUBT
+                found[row[0]], tx.surprised = row, True
         return tx
 
     def _run(self, tx: Tx, jobs: Sequence[Job]) -> Commit | None:

@@ -68,7 +68,9 @@ class Tx:
         self.recent = cache.recent  # when soft writes were last made, so that they can be merged
         self.topics: set[str] = set()
         self.found: dict[Lookup, dict[Any, Row | None]] = defaultdict(dict)
-        self.insisted: set[tuple[Lookup, Any]] = set()
+        self.surprised = False  # a lookup found something, so a guess would have been wrong
+        self.guessing = False
+        self.assumed: list[tuple[Lookup, Any]] = []  # looks that a guess took to find nothing
         self.replies: dict[tuple[str, str], dict[int, Any]] = {}  # by key and seat, then by place
         self._session = session
         self._cache = cache
@@ -119,17 +121,21 @@ class Tx:
     def look(self, lookup: Lookup, key: str | int) -> Row | None:
         """A lookup's row as of the batch's start, or as `remember` has since set it."""
         found = self.found[lookup]
-        if key not in found:
-            found[key] = next(iter(self.rows(lookup, keys=[key])), None)
+        if self.guessing and found.setdefault(key) is None:
+            self.assumed.append((lookup, key))
+        elif key not in found:
+            found[key] = next(iter(self._session.rows(lookup, {"keys": [key]})), None)
+            self.surprised |= found[key] is not None
         return found[key]
 
     def remember(self, lookup: Lookup, key: str | int, row: Row | None) -> None:
         self.found[lookup][key] = row
 
     def insist(self, lookup: Lookup, key: str | int) -> None:
-        """The job has written `key`, which a constraint would refuse if the lookup had found it."""
+        """`key` is written, and a constraint would refuse that if one look for it was wrong."""
         self.found[lookup][key] = (key,)
-        self.insisted.add((lookup, key))
+        if self.guessing:
+            self.assumed.remove((lookup, key))
 
     def adopt(self, kind: type[R], rows: list[Row]) -> list[R]:
         """Records for these rows. There is one object per record, so none is ever stale."""

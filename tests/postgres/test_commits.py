@@ -5,12 +5,16 @@ import socket
 import time
 
 import pytest
+from msgspec import json
 
 from rigctl.async_transport import AsyncTransport
+from rigd.model.caller import Credentials
+from rigd.server.dispatch import Dispatcher
 from rigd.store import decider
 from rigd.store.postgres import offers, session
 from tests.support import batch
 from tests.support.rig import refused, until
+from tests.support.tokens import with_token
 
 
 @pytest.fixture(autouse=True)
@@ -35,14 +39,12 @@ def times_turned_down(postgres):
     return (postgres.folder / "log").read_text().count("ERROR:  rigd decided a batch")
 
 
-def test_a_batch_costs_one_round_trip_as_an_offer_and_two_under_the_lock(way, proxied, proxy):
+@pytest.mark.parametrize("seat", ["lead@shop", "lead"])
+def test_a_batch_costs_one_round_trip_as_an_offer_and_two_under_the_lock(way, proxied, proxy, seat):
     async def create(count):
         async with proxied.async_client("lead@shop") as lead:
             await asyncio.gather(
-                *(
-                    lead.queue.create(destination="lead@shop", body=f"{count} {n}")
-                    for n in range(count)
-                )
+                *(lead.queue.create(destination=seat, body=f"{count} {n}") for n in range(count))
             )
 
     proxied.on_loop(create(2))
@@ -51,6 +53,18 @@ def test_a_batch_costs_one_round_trip_as_an_offer_and_two_under_the_lock(way, pr
     proxied.on_loop(create(5))
     sent = [message for message in proxy.messages if message[5:6] == b"\0" and message[6:7] == b"s"]
     assert len(sent) == {"offer": 1, "lock": 2}[way]
+
+
+def test_a_create_is_offered_though_only_its_token_says_who_calls(proxied, monkeypatch):
+    monkeypatch.setattr(decider, "TRUST", 10**9)
+    lead, _ = with_token(proxied, "lead@shop")
+    lead.queue.create(destination="dev", body="First")
+    win_trust(proxied)
+    locks, lock = [], session.PostgresSession.lock
+    monkeypatch.setattr(session.PostgresSession, "lock", lambda *a: locks.append(1) or lock(*a))
+    assert lead.queue.create(destination="dev", body="Second").twin is None
+    assert locks == []
+    assert lead.queue.create(destination="dev", body="First").twin
 
 
 def test_a_commit_whose_reply_is_lost_is_acknowledged_once(way, proxied, proxy):
@@ -154,6 +168,23 @@ def test_a_repeated_batch_is_turned_down_though_a_call_that_it_refused_now_runs(
     assert (postgres.folder / "log").read_text().count("reply_pkey") == before + 1
 
 
+def test_a_repeat_is_noticed_beside_another_seats_first_use_of_its_key(proxied):
+    id = proxied.create()
+    first = proxied.dev.queue.claim(id, key="k")
+    win_trust(proxied)
+    run = proxied.service.part(Dispatcher).run
+
+    async def together():
+        repeat = "queue.claim", b'{"id": "%b"}' % id.encode(), "k"
+        new = "queue.create", b'{"destination": "qa@shop", "body": "New"}', "k"
+        return await asyncio.gather(
+            run([repeat], Credentials("dev@shop")), run([new], Credentials("qa@shop"))
+        )
+
+    [again], _ = proxied.on_loop(together())
+    assert again == json.encode(first)
+
+
 def test_a_batch_with_a_read_between_its_writes_is_not_turned_down(proxied, postgres):
     win_trust(proxied)
     before = (postgres.folder / "log").read_text().count("ERROR")
@@ -163,11 +194,12 @@ def test_a_batch_with_a_read_between_its_writes_is_not_turned_down(proxied, post
     assert (postgres.folder / "log").read_text().count("ERROR") == before
 
 
-def test_guesses_that_keep_failing_are_given_up(proxied, postgres):
+@pytest.mark.parametrize("destination", ["dev@shop", "DEV"])  # the second is looked up late
+def test_guesses_that_keep_failing_are_given_up(proxied, postgres, destination):
     first = proxied.create()
     before = times_turned_down(postgres)
     for _ in range(30):
-        made = proxied.lead.queue.create(destination="dev@shop", body="Do the thing")
+        made = proxied.lead.queue.create(destination=destination, body="Do the thing")
         assert made.twin
     assert times_turned_down(postgres) == before + 1
     assert proxied.item(first).state == "pending"
