@@ -25,13 +25,19 @@ NO_RUNG: Fields = {"rung": 0, "rung_at": None}
 
 def load(tx: Tx, given: str) -> Item:
     """The row that a caller means by a full or a short id."""
-    item = tx.get(Item, given) if len(given) > 8 else None
-    if item is None and ids.is_item_id(given):
-        found = tx.find(Item, "no = :no", no=ids.number_of(given, tx.head.salt))
-        item = found[0] if found and found[0].id.endswith(given.lower()) else None
-    if item is None:
-        raise ids.no_such_item(given)
-    return item
+    if item := tx.get(Item, given) if len(given) > 8 else hinted(tx, given):
+        return item
+    if ids.is_item_id(given):
+        for item in tx.find(Item, "no = :no", no=ids.number_of(given, tx.head.salt)):
+            if item.id.endswith(given.lower()):
+                tx.hints[item.short] = item.id
+                return item
+    raise ids.no_such_item(given)
+
+
+def hinted(tx: Tx, hint: str) -> Item | None:
+    """The row that was last noted under this hint, if it is in memory."""
+    return tx.in_memory(Item, tx.hints.get(hint, ""))
 
 
 def linked(tx: Tx, id: str) -> Item:

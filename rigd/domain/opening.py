@@ -119,6 +119,7 @@ def open_row(
     if after:
         fields["gates"] = len(after)
     item = tx.add(Item, ids.stamped("qitem", no, tx.head.salt, tx.now), "created", fields, note)
+    tx.hints[item.short] = item.id
     twin = twin_key(item.source, item.destination, item.summary)
     tx.touch(item, twin=twin, watched=0)
     tx.remember(TWIN, twin, (twin, item.id))

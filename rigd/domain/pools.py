@@ -8,7 +8,7 @@ from rigctl.api import pool as api
 from rigctl.api.stop_file import Look
 from rigctl.errors import Denied, NotFound, invalid
 from rigd.domain import notices, pool_ladder, totals
-from rigd.domain.lifecycle import linked
+from rigd.domain.lifecycle import hinted
 from rigd.model.caller import Caller
 from rigd.model.item import READY, Item
 from rigd.model.pool import COUNTS, Pool
@@ -118,6 +118,7 @@ def status(tx: Tx, pool: Pool) -> api.Pool:
 def row_ready(tx: Tx, item: Item) -> None:
     """A pool gets no notice for each row: it climbs the ladder if nobody claims them."""
     pool_ladder.arm(tx, terms(tx, item.destination), item.tier)
+    tx.hints[_proof_hint(item.destination)] = item.id
 
 
 def row_closed(tx: Tx, item: Item) -> None:
@@ -130,14 +131,20 @@ def row_closed(tx: Tx, item: Item) -> None:
     summarise_if_drained(tx, pool)
 
 
+def _proof_hint(pool: str) -> str:
+    """It is too long to be taken for a short id."""
+    return f"an open row of {pool}"
+
+
 def _has_open_rows(tx: Tx, pool: Pool) -> bool:
-    """One open row proves it. The closings of a batch share that proof, and so one query."""
-    proof = tx.scratch.get(("open", pool.id))
-    if proof and (item := linked(tx, proof)).closed_at is None and item.destination == pool.id:
+    """One open row proves it. The last in line serves longest, so few closings need a query."""
+    proof = hinted(tx, _proof_hint(pool.id))
+    if proof and proof.closed_at is None and proof.destination == pool.id:
         return True
     last = "lane IS NOT NULL ORDER BY lane DESC, rank DESC, no DESC LIMIT 1"
     found = tx.find(Item, f"destination = :pool AND {last}", pool=pool.id)
-    tx.scratch["open", pool.id] = found[0].id if found else None
+    if found:
+        tx.hints[_proof_hint(pool.id)] = found[0].id
     return bool(found)
 
 

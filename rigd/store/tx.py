@@ -43,6 +43,7 @@ class Cache:
         self.roster = Roster((), -1)
         self.recent: dict[Any, int] = {}
         self.lines: dict[str, Any] = {}
+        self.hints: dict[str, str] = {}
 
     def drop_records(self) -> None:
         self.records.clear()
@@ -65,6 +66,7 @@ class Tx:
         # Rules' shortcuts. An undo empties it, and so does a change of seats.
         self.scratch: dict[Any, Any] = {}
         self.lines = cache.lines  # rules keep these true, for as long as records are
+        self.hints = cache.hints  # ids of records worth looking for in memory; any may be stale
         self.recent = cache.recent  # when soft writes were last made, so that they can be merged
         self.topics: set[str] = set()
         self.found: dict[Lookup, dict[Any, Row | None]] = defaultdict(dict)
@@ -358,6 +360,8 @@ class Tx:
                 records.pop((record.table, record.id), None)
         if len(records) > CACHED_RECORDS:
             records.clear()
+        if len(self.hints) > 4 * CACHED_RECORDS:
+            self.hints.clear()
         if not self._dirty:
             return None
         self.head.commits += 1

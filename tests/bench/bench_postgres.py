@@ -64,6 +64,7 @@ def bench_life_cycles():
         ours = {
             "one AsyncClient": partial(load.through_one_client, rig),
             "one AsyncClient, claim --next": partial(load.through_one_client, rig, by_id=False),
+            "one AsyncClient, short names": partial(load.through_one_client, rig, short=True),
             "16 HTTP connections": partial(load.through_connections, rig),
             "single creates, one batched consumer": partial(with_a_batched_consumer, rig),
         }
@@ -71,7 +72,8 @@ def bench_life_cycles():
     for name in peers:
         report(name, rates[name], "/s")
     best = max(rates[name] for name in peers)
-    for name, target in zip(ours, (2, None, None, None), strict=True):
+    for name in ours:
+        target = 2 if name == "one AsyncClient" else None
         report(name, rates[name] / best, at_least=target, note=f"{rates[name]:,.0f}/s")
 
 

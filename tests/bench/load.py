@@ -21,19 +21,21 @@ async def _rate(callers, cycles):
     return cycles // len(callers) * len(callers) / (time.perf_counter() - began)
 
 
-def through_one_client(rig, cycles=4000, callers=CALLERS, *, by_id=True):
+def through_one_client(rig, cycles=4000, callers=CALLERS, *, by_id=True, short=False):
     """Life cycles a second, from concurrent callers that share an AsyncClient.
 
-    Each claims the row that it made, or else whichever is next.
+    Each claims the row that it made, or else whichever is next. With `short`, the seat's name is
+    bare and ids are short, as people type them.
     """
+    seat, start = ("dev", -8) if short else ("dev@shop", 0)
 
     async def run():
         async with rig.async_client("dev@shop") as client:
 
             async def cycle(body):
-                id = (await client.queue.create(destination="dev@shop", body=body)).item.id
+                id = (await client.queue.create(destination=seat, body=body)).item.id[start:]
                 id = (await client.queue.claim(id if by_id else None, next=not by_id)).item.id
-                assert (await client.queue.complete(id)).item.state == "done"
+                assert (await client.queue.complete(id[start:])).item.state == "done"
 
             await cycle("Warm up")
             return await _rate([cycle] * callers, cycles)

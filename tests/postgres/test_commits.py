@@ -55,13 +55,30 @@ def test_a_batch_costs_one_round_trip_as_an_offer_and_two_under_the_lock(way, pr
     assert len(sent) == {"offer": 1, "lock": 2}[way]
 
 
-def test_a_create_is_offered_though_only_its_token_says_who_calls(proxied, monkeypatch):
+@pytest.fixture
+def locks(monkeypatch):
+    """An entry for each batch that takes the lock, which none does merely to read the clock."""
+    taken, lock = [], session.PostgresSession.lock
     monkeypatch.setattr(decider, "TRUST", 10**9)
+    monkeypatch.setattr(session.PostgresSession, "lock", lambda *a: taken.append(1) or lock(*a))
+    return taken
+
+
+def test_writes_by_short_id_are_offered_and_so_is_a_closing_in_a_pool(proxied, locks):
+    proxied.lead.pool.init("jobs@shop")
+    first, _ = (proxied.create("jobs@shop", f"Job {n}")[-8:] for n in range(2))
+    win_trust(proxied)
+    locks.clear()
+    proxied.dev.queue.claim(first)
+    assert proxied.dev.queue.complete(first).item.state == "done"
+    assert locks == []
+
+
+def test_a_create_is_offered_though_only_its_token_says_who_calls(proxied, locks):
     lead, _ = with_token(proxied, "lead@shop")
     lead.queue.create(destination="dev", body="First")
     win_trust(proxied)
-    locks, lock = [], session.PostgresSession.lock
-    monkeypatch.setattr(session.PostgresSession, "lock", lambda *a: locks.append(1) or lock(*a))
+    locks.clear()
     assert lead.queue.create(destination="dev", body="Second").twin is None
     assert locks == []
     assert lead.queue.create(destination="dev", body="First").twin
@@ -207,11 +224,12 @@ def test_guesses_that_keep_failing_are_given_up(proxied, postgres, destination):
 
 def test_a_kind_of_write_that_needs_a_query_is_seldom_guessed(proxied, monkeypatch):
     ids = [proxied.create(body=f"Row {n}") for n in range(10)]
+    proxied.restart()
     win_trust(proxied)
     asked, rows = [], decider.NoSession.rows
     monkeypatch.setattr(decider.NoSession, "rows", lambda *given: asked.append(1) or rows(*given))
     for id in ids:
-        proxied.dev.queue.claim(id[-8:])  # a short id is looked up
+        proxied.dev.queue.claim(id[-8:])  # a short id that it has not met is looked up
     assert asked == [1]
 
 
