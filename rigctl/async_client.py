@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from msgspec import Raw, json
 
@@ -13,7 +13,6 @@ from rigctl.api.batch import Batch, BatchReply, Call
 from rigctl.async_transport import AsyncTransport
 from rigctl.base_client import BaseClient
 
-Reply = TypeVar("Reply")
 Queued = tuple[Call, asyncio.Future[tuple[int, Any]]]
 
 # Past this a write goes alone, so that a full batch is always within the limit on a request.
@@ -30,7 +29,7 @@ class AsyncClient(BaseClient[Awaited]):
         self._queued: list[Queued] = []
         self._sending: set[asyncio.Task[None]] = set()
 
-    async def call(self, op: Op[..., Reply], request: Request) -> Reply:
+    async def call[Reply](self, op: Op[..., Reply], request: Request) -> Reply:
         status, body = await self._exchange(op, request)
         while status == 200 and (again := request.follow_up(body)):
             status, body = await self._exchange(op, request := again)

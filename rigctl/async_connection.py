@@ -37,7 +37,7 @@ class Connection:
             return await self._exchange(name, body)
         except asyncio.IncompleteReadError:
             raise ConnectionResetError from None
-        except (asyncio.LimitOverrunError, ValueError):
+        except asyncio.LimitOverrunError, ValueError:
             raise not_rigd(self._http.place) from None
         finally:
             self._due = inf

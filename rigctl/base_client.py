@@ -5,12 +5,12 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 from rigctl import wire
-from rigctl.api.base import AnyOp, Mode, Request
+from rigctl.api.base import AnyOp, Request
 from rigctl.groups import Groups
 from rigctl.transport import Endpoint, Transport
 
 
-class BaseClient(Groups[Mode], ABC):
+class BaseClient[Mode](Groups[Mode], ABC):
     def __init__(
         self,
         seat: str | None = None,

@@ -20,7 +20,7 @@ class Task(Struct):
     text: str
     ticked: bool
     section: str | None
-    under: "Task | None"
+    under: Task | None
     notes: set[int]  # the numbers of its further lines, less those of its subtasks
 
 

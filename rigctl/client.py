@@ -1,13 +1,11 @@
 """The blocking Python client."""
 
-from typing import Self, TypeVar
+from typing import Self
 
 from rigctl import session
 from rigctl.api.base import Blocking, Op, Request
 from rigctl.base_client import BaseClient
 from rigctl.transport import Transport
-
-Reply = TypeVar("Reply")
 
 
 class Client(BaseClient[Blocking]):
@@ -19,7 +17,7 @@ class Client(BaseClient[Blocking]):
     def _set_up(self) -> None:
         self._idle: list[Transport] = []
 
-    def call(self, op: Op[..., Reply], request: Request) -> Reply:
+    def call[Reply](self, op: Op[..., Reply], request: Request) -> Reply:
         try:
             transport = self._idle.pop()
         except IndexError:

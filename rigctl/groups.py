@@ -1,11 +1,11 @@
 """The groups of methods that both Python clients have."""
 
 from collections.abc import Callable
-from typing import Any, Generic
+from typing import Any
 
 from rigctl.api.artifact import ArtifactApi
 from rigctl.api.audit import AuditApi
-from rigctl.api.base import AnyOp, Mode
+from rigctl.api.base import AnyOp
 from rigctl.api.board import BoardApi
 from rigctl.api.control import ControlApi
 from rigctl.api.daemon import DaemonApi
@@ -24,11 +24,13 @@ from rigctl.api.view import ViewApi
 from rigctl.api.watchdog import WatchdogApi
 
 
-class Queue(QueueApi[Mode], ControlApi[Mode], MailboxApi[Mode], FanoutApi[Mode], EvidenceApi[Mode]):
+class Queue[Mode](
+    QueueApi[Mode], ControlApi[Mode], MailboxApi[Mode], FanoutApi[Mode], EvidenceApi[Mode]
+):
     """Every verb of `rigctl queue`."""
 
 
-class Groups(Generic[Mode]):
+class Groups[Mode]:
     def __init__(self, call: Callable[[AnyOp, Any], Any]) -> None:
         self.queue: Queue[Mode] = Queue(call)
         self.seat: SeatApi[Mode] = SeatApi(call)

@@ -3,7 +3,7 @@
 import os
 from datetime import datetime
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct, json
 
@@ -13,8 +13,6 @@ from rigctl.api.base import Field, Op, Request, Write, fields_of
 from rigctl.durations import milliseconds
 from rigctl.errors import RigError, invalid, kind_of, too_large
 from rigctl.transport import Transport
-
-Reply = TypeVar("Reply")
 
 
 def _plain(value: object) -> object:
@@ -74,11 +72,11 @@ def error_from(status: int, body: Any) -> RigError:
     try:
         error = json.decode(body)["error"]
         return kind_of(status)(error["code"], error["message"], error.get("hint"))
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         return kind_of(status)("bad_reply", f"HTTP {status}: {bytes(body)[:200]!r}")
 
 
-def decode(op: Op[..., Reply], status: int, body: Any) -> Reply:
+def decode[Reply](op: Op[..., Reply], status: int, body: Any) -> Reply:
     if status != 200:
         raise error_from(status, body)
     try:
@@ -100,5 +98,5 @@ def call_raw(transport: Transport, op: Op[..., Any], request: Request) -> bytes:
     return body if again is None else call_raw(transport, op, again)
 
 
-def call(transport: Transport, op: Op[..., Reply], request: Request) -> Reply:
+def call[Reply](transport: Transport, op: Op[..., Reply], request: Request) -> Reply:
     return decode(op, 200, call_raw(transport, op, request))

@@ -246,7 +246,7 @@ class Transport:
         except (OSError, HTTPException) as error:
             raise as_failure(error, self.endpoint.place) from None
 
-    def connect(self) -> "HTTPConnection":
+    def connect(self) -> HTTPConnection:
         """One try at a new connection. `rigctl.streams` makes requests on these."""
         if self.endpoint.remote:
             return self.endpoint.remote.connect(self.endpoint.timeout)

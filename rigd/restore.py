@@ -96,7 +96,7 @@ async def _carry_over(home: Home, stage: Home, config: Config) -> tuple[int, lis
             revoked = {d for (d,) in old.execute("SELECT digest FROM token WHERE state='revoked'")}
             ended = [id for (id,) in old.execute("SELECT id FROM authority WHERE state='revoked'")]
             redactions = old.execute(REDACTIONS).fetchall()
-    except (RigError, sqlite3.Error):  # it is lost or corrupt, which may be why it is restored
+    except RigError, sqlite3.Error:  # it is lost or corrupt, which may be why it is restored
         salt = None
 
     def carry(tx: Tx) -> tuple[int, list[str]]:

@@ -56,7 +56,7 @@ def run(event: str) -> int:
     return 0
 
 
-def _transport(event: str) -> "Transport":
+def _transport(event: str) -> Transport:
     from rigctl.transport import Endpoint, Transport
     from rigctl.wire import identity_headers
 
@@ -74,7 +74,7 @@ def _request(event: str) -> bytes:
     return f'{{"event":"{event}"{only}}}'.encode()
 
 
-def ask(transport: "Transport", request: bytes, patience: float = 0) -> bytes:
+def ask(transport: Transport, request: bytes, patience: float = 0) -> bytes:
     status, reply = transport.post("route.hook", request, patience)
     if status != 200:
         raise ValueError(reply.decode())

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from msgspec import Struct
 
-from rigctl.api.base import Api, Duration, Listing, Mode, Op, Page, Request, doc
+from rigctl.api.base import Api, Duration, Listing, Op, Page, Request, doc
 from rigctl.api.evidence import Wait
 from rigctl.api.execution import Artifact, Standing
 from rigctl.api.item import Move, RowId
@@ -59,7 +59,7 @@ class ListArtifacts(Listing):
     id: RowId
 
 
-class ArtifactApi(Api[Mode]):
+class ArtifactApi[Mode](Api[Mode]):
     group = "artifact"
 
     put = Op(Put, Stored, command=False)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Struct
 
-from rigctl.api.base import Api, Duration, Mode, Op, Request, Write, doc
+from rigctl.api.base import Api, Duration, Op, Request, Write, doc
 
 LONG = "1d"  # the patience of a request that may have to read the whole store
 SavedHead = Annotated[
@@ -115,7 +115,7 @@ class Progress(Struct):
     total: int = 0
 
 
-class AuditApi(Api[Mode]):
+class AuditApi[Mode](Api[Mode]):
     group = "audit"
 
     verify = Op(Verify, Verified)

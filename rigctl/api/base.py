@@ -6,11 +6,8 @@ from typing import (
     Annotated,
     Any,
     ClassVar,
-    Generic,
     Literal,
-    ParamSpec,
     Self,
-    TypeVar,
     Union,
     get_args,
     get_origin,
@@ -20,11 +17,6 @@ from typing import (
 from msgspec import NODEFAULT, Meta, Struct, structs
 
 from rigctl.api import limits
-
-P = ParamSpec("P")
-R = TypeVar("R")
-T = TypeVar("T")
-Mode = TypeVar("Mode")
 
 Duration = str | float
 Scope = Literal["read", "work", "admin"]
@@ -123,7 +115,7 @@ class Request(Strict, kw_only=True):
         """How long the daemon may hold this request open, if it is one that waits."""
         return None
 
-    def follow_up(self, reply: bytes) -> "Request | None":
+    def follow_up(self, reply: bytes) -> Request | None:
         """What to send next, if the reply asks something that only the caller's machine knows."""
         return None
 
@@ -143,7 +135,7 @@ class Listing(Request, kw_only=True):
     cursor: Annotated[str | None, doc("Continue from an earlier reply's next_cursor.")] = None
 
 
-class Page(Struct, Generic[T]):
+class Page[T](Struct):
     """One page of a list."""
 
     items: list[T]
@@ -159,7 +151,7 @@ class Awaited:
     """Marks an `Api` whose methods are coroutines."""
 
 
-class Op(Generic[P, R]):
+class Op[**P, R]:
     """An operation. Read from a client, it is a method that takes the request's fields.
 
     The request's docstring is the help text, and a request that extends `Write` is a write.
@@ -185,7 +177,7 @@ class Op(Generic[P, R]):
         self.command = command
         self.help = request.__doc__ or ""
 
-    def __set_name__(self, owner: "type[Api[Any]]", attribute: str) -> None:
+    def __set_name__(self, owner: type[Api[Any]], attribute: str) -> None:
         self.group = owner.group
         self.attribute = attribute
         self.verb = attribute.rstrip("_").replace("_", "-")
@@ -194,10 +186,10 @@ class Op(Generic[P, R]):
     @overload
     def __get__(self, api: None, owner: Any) -> Self: ...
     @overload
-    def __get__(self, api: "Api[Blocking]", owner: Any) -> Callable[P, R]: ...
+    def __get__(self, api: Api[Blocking], owner: Any) -> Callable[P, R]: ...
     @overload
-    def __get__(self, api: "Api[Awaited]", owner: Any) -> Callable[P, Coroutine[Any, Any, R]]: ...
-    def __get__(self, api: "Api[Any] | None", owner: Any) -> Any:
+    def __get__(self, api: Api[Awaited], owner: Any) -> Callable[P, Coroutine[Any, Any, R]]: ...
+    def __get__(self, api: Api[Any] | None, owner: Any) -> Any:
         if api is None:
             return self
         call, request = api.call, self.request
@@ -213,7 +205,7 @@ class Op(Generic[P, R]):
 AnyOp = Op[..., Any]
 
 
-class Api(Generic[Mode]):
+class Api[Mode]:
     """A group of operations, bound to a client's way of calling them."""
 
     group: ClassVar[str]

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from rigctl.api.base import Api, Mode, Op, Request
+from rigctl.api.base import Api, Op, Request
 
 
 class OpenBoard(Request):
@@ -32,7 +32,7 @@ class BoardClosed(Struct):
     was_on: bool
 
 
-class BoardApi(Api[Mode]):
+class BoardApi[Mode](Api[Mode]):
     group = "board"
 
     open = Op(OpenBoard, BoardLink, command=False)

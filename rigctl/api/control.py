@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Struct
 
 from rigctl.api import limits
-from rigctl.api.base import Api, Duration, Listing, Mode, Op, Page, Request, Write, doc
+from rigctl.api.base import Api, Duration, Listing, Op, Page, Request, Write, doc
 from rigctl.api.item import ItemReply, ItemSummary, Move, Note, RowId
 
 Reason = Annotated[str | None, doc("Why, for the row's history.", "text", limit=limits.NOTE)]
@@ -87,7 +87,7 @@ class Position(Struct):
     waiting_on_you: int
 
 
-class ControlApi(Api[Mode]):
+class ControlApi[Mode](Api[Mode]):
     group = "queue"
 
     fallback = Op(Fallback, ItemReply)

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from rigctl.api.base import Api, Mode, Op, Request
+from rigctl.api.base import Api, Op, Request
 
 
 class DaemonInfo(Struct):
@@ -21,7 +21,7 @@ class Status(Request):
     """Say whether the daemon is running, without starting it."""
 
 
-class DaemonApi(Api[Mode]):
+class DaemonApi[Mode](Api[Mode]):
     group = "daemon"
 
     status = Op(Status, DaemonReply)

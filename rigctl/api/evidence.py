@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Struct
 
-from rigctl.api.base import Api, Duration, Mode, Op, Request, Write, doc
+from rigctl.api.base import Api, Duration, Op, Request, Write, doc
 from rigctl.api.execution import Authority, Receipt, Standing
 from rigctl.api.item import Item, Note, RowId
 
@@ -76,7 +76,7 @@ class Withdrawn(Struct):
     denied: list[str]
 
 
-class EvidenceApi(Api[Mode]):
+class EvidenceApi[Mode](Api[Mode]):
     group = "queue"
 
     check = Op(Check, Checked, scope="work")

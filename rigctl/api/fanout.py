@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Struct
 
 from rigctl.api import limits
-from rigctl.api.base import Api, Listing, Mode, Op, Page, Write, doc
+from rigctl.api.base import Api, Listing, Op, Page, Write, doc
 from rigctl.api.item import ItemSummary, RowId
 from rigctl.api.queue import Create
 
@@ -62,7 +62,7 @@ class Relative(ItemSummary):
     after: list[str]
 
 
-class FanoutApi(Api[Mode]):
+class FanoutApi[Mode](Api[Mode]):
     group = "queue"
 
     fanout = Op(Fanout, FannedOut, fanout=True)

@@ -2,12 +2,10 @@
 
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 from rigctl.api.base import AnyOp, Duration, Request, doc
 from rigctl.errors import Unavailable
-
-T = TypeVar("T")
 
 POLL = 60  # seconds for which each call waits
 PAUSE = 0.25  # between tries, while the daemon is away
@@ -26,7 +24,7 @@ class Poll(Request, kw_only=True):
         return POLL if self.timeout is None else self.timeout
 
 
-class Follower(Generic[T]):
+class Follower[T]:
     """Use `for` with a `Client`, and `async for` with an `AsyncClient`.
 
     It goes on until it is left, or until the request's `timeout` passes with nothing new. Once

@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Struct
 
 from rigctl.api import limits
-from rigctl.api.base import Api, Listing, Mode, Op, Page, Request, Write, doc
+from rigctl.api.base import Api, Listing, Op, Page, Request, Write, doc
 from rigctl.api.item import Item, Summary, Tier
 from rigctl.api.stream import IntakeTags, Urgency
 
@@ -106,7 +106,7 @@ class ListOutbox(Listing):
     state: Annotated[list[str] | None, doc("Only these states.", "words", choices=STATES)] = None
 
 
-class MailboxApi(Api[Mode]):
+class MailboxApi[Mode](Api[Mode]):
     group = "queue"
 
     inbox_drop = Op(Drop, EntryReply)

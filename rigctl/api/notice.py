@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Struct
 
 from rigctl.api import limits
-from rigctl.api.base import Api, Duration, Listing, Mode, Op, Page, Request, Write, doc
+from rigctl.api.base import Api, Duration, Listing, Op, Page, Request, Write, doc
 from rigctl.api.item import RowId
 
 
@@ -104,7 +104,7 @@ class Trail(Struct):
     outstanding: list[Notice]
 
 
-class NoticeApi(Api[Mode]):
+class NoticeApi[Mode](Api[Mode]):
     group = "notice"
 
     wait = Op(Wait, Page[Notice])

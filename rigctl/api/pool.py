@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from msgspec import Struct, structs
 
 from rigctl.api import limits, stop_file
-from rigctl.api.base import Api, Duration, Listing, Mode, Op, Page, Request, Write, doc
+from rigctl.api.base import Api, Duration, Listing, Op, Page, Request, Write, doc
 from rigctl.api.item import Priority, Require, RowId, Tags, Tier
 
 Dollars = str | float
@@ -119,7 +119,7 @@ class Status(Request):
     name: Name
     looked: stop_file.Looked = None
 
-    def follow_up(self, reply: bytes) -> "Status | None":
+    def follow_up(self, reply: bytes) -> Status | None:
         look = stop_file.asked_in(reply)
         return structs.replace(self, looked=look.answer()) if look else None
 
@@ -245,7 +245,7 @@ class Ahead(Struct):
     due_in: float | None
 
 
-class PoolApi(Api[Mode]):
+class PoolApi[Mode](Api[Mode]):
     group = "pool"
 
     init = Op(Init, Added)

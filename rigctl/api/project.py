@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Struct
 
-from rigctl.api.base import Api, Duration, Listing, Mode, Op, Page, Request, Write, doc
+from rigctl.api.base import Api, Duration, Listing, Op, Page, Request, Write, doc
 from rigctl.api.item import Item, Summary
 from rigctl.api.stream import AllRigs, StreamId, Urgency
 
@@ -125,7 +125,7 @@ class ShowClassification(Request):
     id: StreamId
 
 
-class ProjectApi(Api[Mode]):
+class ProjectApi[Mode](Api[Mode]):
     group = "project"
 
     lease_acquire = Op(AcquireLease, LeaseReply)

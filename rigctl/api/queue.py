@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from msgspec import Struct, field, structs
 
 from rigctl.api import limits, stop_file
-from rigctl.api.base import Api, Duration, Listing, Mode, Op, Page, Request, Write, doc
+from rigctl.api.base import Api, Duration, Listing, Op, Page, Request, Write, doc
 from rigctl.api.execution import Shown
 from rigctl.api.item import (
     CLOSED_STATES,
@@ -89,7 +89,7 @@ class Claim(Write):
     def patience(self) -> Duration | None:
         return self.wait
 
-    def follow_up(self, reply: bytes) -> "Claim | None":
+    def follow_up(self, reply: bytes) -> Claim | None:
         look = stop_file.asked_in(reply)
         return structs.replace(self, looked=look.answer(), wait=look.wait) if look else None
 
@@ -241,7 +241,7 @@ class Transitions(Listing):
     full: Annotated[bool, doc("Show long notes whole.")] = False
 
 
-class QueueApi(Api[Mode]):
+class QueueApi[Mode](Api[Mode]):
     group = "queue"
 
     create = Op(Create, Created, fanout=True)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Struct
 
-from rigctl.api.base import Api, Duration, Listing, Mode, Op, Page, Request, doc
+from rigctl.api.base import Api, Duration, Listing, Op, Page, Request, doc
 
 HOOK_EVENTS = ("start", "compact", "prompt", "tool", "stop", "idle")
 
@@ -96,7 +96,7 @@ class HookReply(Struct, omit_defaults=True):
     look_for: str | None = None
 
 
-class RouteApi(Api[Mode]):
+class RouteApi[Mode](Api[Mode]):
     group = "route"
 
     list = Op(ListRoutes, Page[Route])

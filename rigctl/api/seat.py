@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Struct
 
 from rigctl.api import limits
-from rigctl.api.base import Api, Listing, Mode, Op, Page, Write, doc
+from rigctl.api.base import Api, Listing, Op, Page, Write, doc
 
 
 class Seat(Struct):
@@ -52,7 +52,7 @@ class Retired(Struct):
     moved: int
 
 
-class SeatApi(Api[Mode]):
+class SeatApi[Mode](Api[Mode]):
     group = "seat"
 
     add = Op(AddSeats, Page[Seat], scope="admin")

@@ -7,7 +7,7 @@ from typing import Annotated
 from msgspec import Struct
 
 from rigctl.api import limits
-from rigctl.api.base import Api, Duration, Listing, Mode, Op, Page, Request, Write, doc
+from rigctl.api.base import Api, Duration, Listing, Op, Page, Request, Write, doc
 from rigctl.api.follow import Follower, Poll
 from rigctl.api.item import PRIORITIES
 
@@ -131,7 +131,7 @@ def each_observation(reply: Observed) -> list[tuple[str, Observation]]:
     return [(str(entry.seq), entry) for entry in reply.items]
 
 
-class StreamApi(Api[Mode]):
+class StreamApi[Mode](Api[Mode]):
     group = "stream"
 
     def watch(

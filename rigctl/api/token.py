@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Struct
 
-from rigctl.api.base import Api, Duration, Listing, Mode, Op, Page, Write, doc
+from rigctl.api.base import Api, Duration, Listing, Op, Page, Write, doc
 
 SCOPES = ("work", "read", "fanout", "admin")
 
@@ -56,7 +56,7 @@ class RevokeToken(Write):
     id: Annotated[str, doc("The token's id, or its secret.", positional=True)]
 
 
-class TokenApi(Api[Mode]):
+class TokenApi[Mode](Api[Mode]):
     group = "token"
 
     issue = Op(IssueToken, Issued)

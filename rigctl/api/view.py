@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from msgspec import Struct
 
 from rigctl.api import limits
-from rigctl.api.base import Api, Duration, Listing, Mode, Op, Page, Request, Write, doc
+from rigctl.api.base import Api, Duration, Listing, Op, Page, Request, Write, doc
 from rigctl.api.follow import Follower, Poll
 
 Name = Annotated[str, doc("The view's name.", positional=True)]
@@ -124,7 +124,7 @@ class Login(Struct):
     config: str
 
 
-class ViewApi(Api[Mode]):
+class ViewApi[Mode](Api[Mode]):
     group = "view"
 
     def watch(

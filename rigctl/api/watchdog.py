@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Struct
 
 from rigctl.api import limits
-from rigctl.api.base import Api, Duration, Listing, Mode, Op, Page, Write, doc
+from rigctl.api.base import Api, Duration, Listing, Op, Page, Write, doc
 
 
 class Job(Struct):
@@ -48,7 +48,7 @@ class StopJob(Write):
     id: Annotated[str, doc("The job's id.", positional=True)]
 
 
-class WatchdogApi(Api[Mode]):
+class WatchdogApi[Mode](Api[Mode]):
     group = "watchdog"
 
     register = Op(RegisterJob, JobReply)

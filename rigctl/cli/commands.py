@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 from msgspec import json
@@ -14,7 +14,6 @@ from rigctl.api.base import AnyOp, Op, Request, fields_of
 from rigctl.cli import options, text
 from rigctl.transport import Endpoint, Transport
 
-Reply = TypeVar("Reply")
 Show = Callable[[Any], None]
 Run = Callable[..., None]
 
@@ -39,10 +38,10 @@ class Cli:
         terminal = os.ttyname(0) if os.isatty(0) else None
         return Transport(Endpoint(), wire.identity_headers(self.seat, self.worker, terminal))
 
-    def call(self, op: Op[..., Reply], request: Request) -> Reply:
+    def call[Reply](self, op: Op[..., Reply], request: Request) -> Reply:
         return session.call(self.transport, op, request)
 
-    def run(self, op: Op[..., Reply], request: Request) -> Reply:
+    def run[Reply](self, op: Op[..., Reply], request: Request) -> Reply:
         """Call an operation and print its reply."""
         body = session.call_raw(self.transport, op, request)
         reply = session.decode(op, 200, body)

@@ -47,7 +47,7 @@ def fanout(cli: Cli, fields: dict[str, Any], manifest: str, result_file: str | N
         raise click.exceptions.Exit(1)
 
 
-def _save(path: str | None, result: "Result") -> None:
+def _save(path: str | None, result: Result) -> None:
     from rigctl.saving import saved
 
     if path:
@@ -55,7 +55,7 @@ def _save(path: str | None, result: "Result") -> None:
             file.write(json.format(json.encode(result)) + b"\n")
 
 
-def _show(cli: Cli, result: "Result") -> None:
+def _show(cli: Cli, result: Result) -> None:
     if cli.json:
         text.say_json(json.encode(result))
         return

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from rigctl.api.base import AnyOp
 from rigctl.api.follow import Follower, Poll
@@ -10,10 +10,8 @@ from rigctl.cli.commands import Cli
 from rigctl.cli.text import warn
 from rigctl.errors import Unavailable
 
-T = TypeVar("T")
 
-
-def follow(
+def follow[T](
     cli: Cli,
     op: AnyOp,
     request: Poll,

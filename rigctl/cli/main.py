@@ -53,7 +53,7 @@ def run(arguments: list[str]) -> int:
         hint = f"{context.command_path if context else 'rigctl'} --help"
         _complain(RigError("usage", error.format_message(), hint), "--json" in arguments)
         return USAGE
-    except (click.Abort, KeyboardInterrupt):
+    except click.Abort, KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
         raise
@@ -79,7 +79,7 @@ def _complain(error: RigError, as_json: bool) -> None:
         text.warn(f"rigctl: {text.one_line(error.message)} ({error.code}){hint}")
 
 
-def _afterwards(cli: "Cli") -> None:
+def _afterwards(cli: Cli) -> None:
     """Tell of a daemon from another version, and tell a person what waits on them."""
     from rigctl.cli import text
 

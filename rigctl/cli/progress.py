@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 
-def new_bar() -> "Progress":
+def new_bar() -> Progress:
     from rich.console import Console
     from rich.progress import Progress
 

@@ -24,7 +24,7 @@ PATIENCE = 24 * 3600  # seconds; a large store takes a while, and Ctrl-C undoes 
 
 
 @contextmanager
-def _progress() -> Iterator["Progress"]:
+def _progress() -> Iterator[Progress]:
     shown = sys.stderr.isatty()
     bar = new_bar()
     with bar if shown else nullcontext():
@@ -113,7 +113,7 @@ def _readable(name: str) -> Iterator[None]:
         raise Invalid("bad_export", f"{name} is damaged, or is not text", hint) from None
 
 
-def _pieces(file: IO[bytes], name: str, bar: "Progress") -> Iterator[bytes]:
+def _pieces(file: IO[bytes], name: str, bar: Progress) -> Iterator[bytes]:
     import webencodings
 
     task = bar.add_task("Sending", total=os.fstat(file.fileno()).st_size or None)
@@ -126,7 +126,7 @@ def _pieces(file: IO[bytes], name: str, bar: "Progress") -> Iterator[bytes]:
 
 
 @contextmanager
-def _following_import(cli: Cli, bar: "Progress") -> Iterator[None]:
+def _following_import(cli: Cli, bar: Progress) -> Iterator[None]:
     """Show how far the daemon has come with what it was sent."""
     from rigctl.streams import download
 

@@ -81,7 +81,7 @@ class Keeper:
                 if isinstance(message := self._line.recv(), dict):
                     return Ended(**message)
                 self._command = message
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             if self._command:
                 with suppress(OSError):
                     os.killpg(self._command, signal.SIGKILL)

@@ -74,7 +74,7 @@ def _signal_all(group: int, number: int) -> None:
                 os.kill(pid, number)
 
 
-def _any_left(command: "subprocess.Popen[bytes]") -> bool:
+def _any_left(command: subprocess.Popen[bytes]) -> bool:
     if command.poll() is None:
         return True
     try:
@@ -90,7 +90,7 @@ def _any_left(command: "subprocess.Popen[bytes]") -> bool:
     return True
 
 
-def _end(command: "subprocess.Popen[bytes]", outputs: list[Output]) -> None:
+def _end(command: subprocess.Popen[bytes], outputs: list[Output]) -> None:
     """End the command and all that it started: politely, and then not."""
     if not _any_left(command):
         return
@@ -106,7 +106,7 @@ def _end(command: "subprocess.Popen[bytes]", outputs: list[Output]) -> None:
 
 
 def _watch(
-    command: "subprocess.Popen[bytes]",
+    command: subprocess.Popen[bytes],
     job: dict[str, Any],
     runner: Connection,
     alarm: int,
@@ -153,7 +153,7 @@ def _run(job: dict[str, Any], runner: Connection, alarm: int) -> dict[str, Any]:
         try:
             runner.send(command.pid)
             ended = {"stopped_by": _watch(command, job, runner, alarm, outputs)}
-        except (EOFError, ConnectionError):  # the runner is gone
+        except EOFError, ConnectionError:  # the runner is gone
             ended = {"stopped_by": STOP}
         finally:
             _end(command, outputs)

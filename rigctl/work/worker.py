@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
 
 from msgspec import Struct, json
 
@@ -30,8 +29,6 @@ from rigctl.errors import Conflict, Denied, Invalid, NotFound, RigError, Unavail
 from rigctl.work import evidence, output
 from rigctl.work.commands import Ended, Keeper
 from rigctl.work.prompt import prompt_for
-
-Reply = TypeVar("Reply")
 
 LONGEST_BEAT = 2.0  # seconds; it is also how long a command may go on after its claim is lost
 GLANCE = 0.05
@@ -74,7 +71,7 @@ class Worker:
         self._keeper.close()
         self._client.close()
 
-    def call(self, op: Op[..., Reply], request: Request) -> Reply:
+    def call[Reply](self, op: Op[..., Reply], request: Request) -> Reply:
         """A request keeps its idempotency key, so however often it is sent, it counts once."""
         give_up_at = time.monotonic() + PATIENCE
         while True:
@@ -148,7 +145,7 @@ class Worker:
         """False once the command has moved its own row, and so may finish in peace."""
         try:
             self._client.queue.heartbeat(item.id, attempt=item.attempt)
-        except (Conflict, Denied):
+        except Conflict, Denied:
             if not self._moved_by_command(item):
                 raise
             return False

@@ -18,7 +18,7 @@ class Switch:
         self._turning = asyncio.Lock()
         service.on_stop.push_async_callback(self.turn_off)
 
-    async def turn_on(self) -> "Site":
+    async def turn_on(self) -> Site:
         from rigd.board.site.server import Site
 
         async with self._turning:

@@ -1,6 +1,6 @@
 """What a child takes from its parent, and how far a fan-out token reaches."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import json, structs
 
@@ -11,8 +11,6 @@ from rigd.domain.lifecycle import linked, load
 from rigd.model.caller import Caller
 from rigd.model.item import Item
 from rigd.store.tx import Tx
-
-C = TypeVar("C", bound=Create)
 
 
 def out_of_scope(caller: Caller, what: str) -> Denied:
@@ -35,7 +33,7 @@ def parent_for(tx: Tx, given: str | None) -> Item | None:
     return linked(tx, tx.caller.parent)
 
 
-def inheriting(tx: Tx, request: C, parent: Item) -> C:
+def inheriting[C: Create](tx: Tx, request: C, parent: Item) -> C:
     """The request, with whatever it leaves unsaid taken from its parent."""
     settings: dict[str, Any] = json.decode(parent.settings or "{}")
     merged = settings | (request.settings or {})

@@ -30,7 +30,7 @@ def blank(kind: type[Record], name: str, value: str) -> str | None:
     default: str | None = getattr(kind(""), name)
     try:
         json.decode(value)
-    except (DecodeError, RecursionError):
+    except DecodeError, RecursionError:
         return MARK
     return MARK if default == "" else default
 
@@ -47,7 +47,7 @@ def _strings(text: str) -> Iterator[str]:
     """The distinctive strings within JSON, such as the tags of a list."""
     try:
         level = [json.decode(text)]
-    except (DecodeError, RecursionError):
+    except DecodeError, RecursionError:
         return
     for value in level:  # grows as it is walked
         if isinstance(value, dict | list):

@@ -1,7 +1,5 @@
 """What observations and messages share: how they are numbered, found and made into rows."""
 
-from typing import TypeVar
-
 from msgspec import json
 
 from rigd.domain import opening
@@ -9,8 +7,6 @@ from rigd.model.intake import Message, Observation
 from rigd.model.item import Item
 from rigd.model.seat import HUMAN, Seat
 from rigd.store.tx import Fields, Tx
-
-E = TypeVar("E", Observation, Message)
 
 
 def current_rig(tx: Tx, named: str | None, seat: Seat | None = None) -> str:
@@ -22,13 +18,13 @@ def current_rig(tx: Tx, named: str | None, seat: Seat | None = None) -> str:
     return tx.caller.rig or tx.roster.only_rig()
 
 
-def add(tx: Tx, kind: type[E], event: str, fields: Fields) -> E:
+def add[E: (Observation, Message)](tx: Tx, kind: type[E], event: str, fields: Fields) -> E:
     no = tx.head.seq + 1
     id = kind.numbering.new(no, tx.head.salt, tx.now)
     return tx.add(kind, id, event, {"no": no, "created_at": tx.now, **fields})
 
 
-def load(tx: Tx, kind: type[E], given: str) -> E:
+def load[E: (Observation, Message)](tx: Tx, kind: type[E], given: str) -> E:
     """The record that a caller means by a full or a short id."""
     for record in tx.find(kind, "no = :no", no=kind.numbering.number(given, tx.head.salt)):
         if record.id.endswith(given.lower()):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import batched
 from typing import Any
 
 from msgspec import json, structs
@@ -64,8 +65,7 @@ def _fill(tx: Tx, pool: Pool, request: Add, *, created: bool) -> Added:
     options = first | _row_options(request)
     template = Create(destination=pool.id, body="", rig=request.rig, **options)
     changed, skipped = [], 0
-    for start in range(0, len(entries), CHUNK):
-        chunk = dict(entries[start : start + CHUNK])
+    for chunk in map(dict, batched(entries, CHUNK, strict=False)):
         known: dict[str, str | None] = dict(tx.rows(KNOWN, keys=list(chunk)))
         skipped += len(known)
         for key, entry in chunk.items():

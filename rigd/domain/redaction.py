@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import batched
 from typing import Any
 
 from msgspec import json
@@ -253,5 +254,5 @@ def _blank_replies(tx: Tx, records: list[str], secrets: Secrets) -> None:
         return value
 
     entries = '"changed":["'  # a pool's reply names these by their own ids
-    for start in range(0, len(records), 50):
-        replies.rewrite(tx, [*records[start : start + 50], entries], blanked)
+    for some in batched(records, 50, strict=False):
+        replies.rewrite(tx, [*some, entries], blanked)

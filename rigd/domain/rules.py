@@ -1,7 +1,7 @@
 """How rules make themselves known: as an operation's handler, or for records that fall due."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct
 
@@ -9,9 +9,6 @@ from rigctl.api.base import Op
 from rigd.model.record import Record
 from rigd.store.jobs import Need
 from rigd.store.tx import Tx
-
-Reply = TypeVar("Reply")
-R = TypeVar("R", bound=Record)
 
 
 class Rule(Struct):
@@ -26,7 +23,7 @@ ON_DUE: dict[type[Record], Callable[[Tx, Any], None]] = {}
 ON_ABSENCE: list[Callable[[Tx, int], None]] = []
 
 
-def rule(
+def rule[Reply](
     op: Op[..., Reply],
     *,
     needs: Callable[[Any, Any], list[Need]] | None = None,
@@ -48,7 +45,9 @@ def rule(
     return register
 
 
-def on_due(kind: type[R]) -> Callable[[Callable[[Tx, R], None]], Callable[[Tx, R], None]]:
+def on_due[R: Record](
+    kind: type[R],
+) -> Callable[[Callable[[Tx, R], None]], Callable[[Tx, R], None]]:
     """Call a function for each record whose `due_at` has come. It must move or clear that time."""
 
     def register(fire: Callable[[Tx, R], None]) -> Callable[[Tx, R], None]:

@@ -58,7 +58,7 @@ def _fire_due(tx: Tx) -> None:
                 tx.run(partial(_fire, kind, record.id))
             except Unavailable:
                 raise
-            except (RigError, ArithmeticError, AssertionError, LookupError, TypeError, ValueError):
+            except RigError, ArithmeticError, AssertionError, LookupError, TypeError, ValueError:
                 # One record that cannot be handled must not stop every write.
                 log.exception("could not handle %s when it fell due", record.id)
                 tx.run(partial(_postpone, kind, record.id))

@@ -93,7 +93,7 @@ def register(tx: Tx, request: RegisterJob) -> JobReply:
         raise invalid(f"cron: {request.cron!r}: {error}", "such as '0 9 * * 1'") from None
     except StopIteration:
         raise invalid(f"cron: {request.cron!r} never comes") from None
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         raise invalid(f"there is no time zone {job.tz!r}", "such as Europe/Oslo") from None
     tx.touch(job, due_at=due_at)
     return JobReply(shown(job))

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-NOUNS: dict[str, type["Record"]] = {}
+NOUNS: dict[str, type[Record]] = {}
 
 
 class Record(Struct, gc=False):

@@ -82,7 +82,7 @@ async def checked_pieces(read: Read, content: Content) -> AsyncIterator[bytes]:
         rows = await read("SELECT data FROM chunk WHERE id = :id", {"id": content.chunk_id(no)})
         try:
             piece = b64decode(rows[0][0])
-        except (LookupError, ValueError, TypeError):
+        except LookupError, ValueError, TypeError:
             raise corrupt(digest) from None
         hash.update(piece)
     if hash.hexdigest() != digest:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct, json
 
@@ -24,10 +24,6 @@ from rigd.store.jobs import Job
 from rigd.store.store import Store
 from rigd.store.tx import Tx
 
-Reply = TypeVar("Reply")
-T = TypeVar("T")
-E = TypeVar("E")
-
 SEEN_EVERY = 10_000
 
 
@@ -45,13 +41,13 @@ class Service:
         self._parts: dict[Any, Any] = {}
         self._seen: dict[str, int] = {}
 
-    def part(self, make: Callable[["Service"], T]) -> T:
+    def part[T](self, make: Callable[[Service], T]) -> T:
         """The daemon's one instance of something, made when first asked for."""
         if make not in self._parts:
             self._parts[make] = make(self)
         return self._parts[make]  # type: ignore[no-any-return]
 
-    async def context(self, credentials: Credentials, rig: str | None = None) -> "Context":
+    async def context(self, credentials: Credentials, rig: str | None = None) -> Context:
         token = await self.bearers.check(credentials.token) if credentials.token else None
         roster = await self.store.roster()
         caller = bearer(token, credentials, roster) if token else identify(credentials, roster, rig)
@@ -97,7 +93,7 @@ class Context(Struct):
         if self.credentials.token:
             await self.service.bearers.check(self.credentials.token)
 
-    async def write(self, run: Callable[[Tx], T], *, heavy: bool = False) -> T:
+    async def write[T](self, run: Callable[[Tx], T], *, heavy: bool = False) -> T:
         """Run a function in the writer, as this caller."""
 
         def as_caller(tx: Tx) -> T:
@@ -106,7 +102,7 @@ class Context(Struct):
 
         return await self.store.writer.write(as_caller, heavy=heavy)
 
-    async def apply(self, op: Op[..., Reply], request: Write) -> Reply:
+    async def apply[Reply](self, op: Op[..., Reply], request: Write) -> Reply:
         """Run a write's own rule, idempotency key and all."""
         job = job_for(op, request, self.credentials)
         await self.store.writer.submit([job])
@@ -116,7 +112,7 @@ class Context(Struct):
         return json.decode(body, type=op.reply) if reply is None else reply
 
 
-Handle = Callable[[Context, Any], Awaitable[Reply]]
+type Handle[Reply] = Callable[[Context, Any], Awaitable[Reply]]
 
 
 class Handler(Struct):
@@ -128,7 +124,7 @@ HANDLERS: dict[str, Handler] = {}
 BACKGROUND: list[Callable[[Service], Coroutine[Any, Any, None]]] = []
 
 
-def handler(
+def handler[Reply](
     op: Op[..., Reply], *, when: Callable[[Any], bool] | None = None
 ) -> Callable[[Handle[Reply]], Handle[Reply]]:
     """Make a coroutine an operation's handler. Where `when` says no, the op's rule runs instead."""
@@ -185,7 +181,7 @@ def cursor_numbers(request: Listing, count: int) -> list[int] | None:
     return [int(part) for part in parts]
 
 
-def page(
+def page[T, E](
     found: Sequence[T],
     request: Listing,
     present: Callable[[T], E],

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct, json
 
@@ -28,13 +28,11 @@ from rigd.queries.context import Context, cursor_numbers, handler, page
 from rigd.queries.items import CONTAINS
 from rigd.store.store import Store
 
-E = TypeVar("E", Observation, Message)
-
 LISTED_BODY = 500
 PAGE_BYTES = 1 << 20  # of whole observations; a page ends with the one that passes it
 
 
-async def named(cx: Context, kind: type[E], given: str) -> E:
+async def named[E: (Observation, Message)](cx: Context, kind: type[E], given: str) -> E:
     """The record that a caller means by a full or a short id."""
     no = kind.numbering.number(given, (await cx.store.head()).salt)
     for record in await cx.store.find(kind, "no = :no", no=no):
@@ -43,7 +41,9 @@ async def named(cx: Context, kind: type[E], given: str) -> E:
     raise kind.numbering.unknown(given)
 
 
-async def previews(store: Store, kind: type[E], where: str, **params: Any) -> list[E]:
+async def previews[E: (Observation, Message)](
+    store: Store, kind: type[E], where: str, **params: Any
+) -> list[E]:
     """Records whose bodies, which come last, are cut just past what a list shows."""
     columns = kind.columns().removesuffix("body") + f"substr(body, 1, {LISTED_BODY + 1})"
     rows = await store.rows(f"SELECT {columns} FROM {kind.table} WHERE {where}", **params)
@@ -59,7 +59,7 @@ class Selection(Struct, frozen=True):
     tags: tuple[str, ...]
 
     @classmethod
-    def of(cls, cx: Context, request: ListStream | WatchStream) -> "Selection":
+    def of(cls, cx: Context, request: ListStream | WatchStream) -> Selection:
         rig = None if request.all_rigs else cx.rig
         return cls(rig, request.unclassified, request.include_archived, tuple(request.tag or ()))
 

@@ -55,7 +55,7 @@ def directory_for(name: str, verifier: Verifier, asked: str | None) -> Path | No
 
 
 async def _execute(
-    keeper: "Keeper", verifier: Verifier, artifact: Artifact, file: Path, cwd: Path
+    keeper: Keeper, verifier: Verifier, artifact: Artifact, file: Path, cwd: Path
 ) -> tuple[bool, str]:
     env = {name: os.environ[name] for name in PASSED_ON if name in os.environ} | verifier.env
     env |= {
@@ -80,7 +80,7 @@ async def _execute(
 
 
 @asynccontextmanager
-async def _keeper(within: Path) -> AsyncIterator["Keeper"]:
+async def _keeper(within: Path) -> AsyncIterator[Keeper]:
     """It ends what it runs, and removes its folder, after the block or when the daemon dies."""
     from rigctl.work.commands import Keeper
 

@@ -119,7 +119,9 @@ async def show(cx: Context, request: ShowView | WatchView) -> ViewResult:
         sql = f"{view.definition} LIMIT {most + 1}"
         columns, rows = await cx.store.engine.read_named(sql, params)
     names = _distinct(columns)
-    shown = [dict(zip(names, map(cell, columns, row), strict=True)) for row in rows[:most]]
+    shown = [
+        dict(zip(names, map(cell, columns, row, strict=True), strict=True)) for row in rows[:most]
+    ]
     return ViewResult(view.name, names, shown, len(rows) > most)
 
 

@@ -88,7 +88,7 @@ class Watcher:
         self.piece = Piece([], cursor)  # the last that it read
 
     @classmethod
-    async def start(cls, cx: Context, request: WatchStream) -> "Watcher":
+    async def start(cls, cx: Context, request: WatchStream) -> Watcher:
         given, end = request.cursor, (await cx.store.head()).seq
         if given is None:
             return cls(cx, request, end if request.no_replay else await start_of(cx, request.since))

@@ -1,7 +1,6 @@
 """Who may reach a route. Every request passes here, so a new route is guarded from the start."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -12,14 +11,12 @@ from rigd.domain.identity import require_scope
 from rigd.server import calls, channel
 from rigd.server.web import SERVICE, credentials_of, proof_of
 
-H = TypeVar("H", bound=Handler)
-
 # Routes that run operations. Each operation checks its own scope, and its token afresh.
 DISPATCHING = (calls.call, calls.batch, channel.channel)
 SCOPES: dict[Handler, Scope] = {}
 
 
-def scoped(scope: Scope) -> Callable[[H], H]:
+def scoped[H: Handler](scope: Scope) -> Callable[[H], H]:
     """Set the least scope that a token needs for a route. Otherwise GET is `read`, else `work`."""
 
     def register(route: H) -> H:

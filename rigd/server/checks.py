@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct, ValidationError, json, structs
 
@@ -11,7 +11,6 @@ from rigctl.api import limits
 from rigctl.api.base import Field, fields_of
 from rigctl.errors import RigError, invalid, too_large
 
-S = TypeVar("S", bound=Struct)
 Check = Callable[[Any], Any]
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -31,7 +30,7 @@ def _values_in(text: bytes) -> int:
     return sum(map(text.count, (b",", b"[", b"{", b":")))
 
 
-def parse(kind: type[S], body: bytes | memoryview) -> S:
+def parse[S: Struct](kind: type[S], body: bytes | memoryview) -> S:
     try:
         return _decoder(kind)(body or b"{}")  # type: ignore[no-any-return]
     except ValidationError as error:
@@ -47,7 +46,7 @@ def _decoder(kind: type[Struct]) -> Callable[[Any], Any]:
     return json.Decoder(kind).decode
 
 
-def checked(request: S) -> S:
+def checked[S: Struct](request: S) -> S:
     """Refuse a request that breaks its fields' rules. Choices are put in lower case."""
     values = structs.astuple(request)
     for place, check in _checks(type(request)):

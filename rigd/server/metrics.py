@@ -55,7 +55,7 @@ GAUGES: dict[str, tuple[str, tuple[str, ...], str]] = {
 }
 
 
-async def _of_work(service: Service) -> list["Metric"]:
+async def _of_work(service: Service) -> list[Metric]:
     from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
     store = service.store
@@ -80,7 +80,7 @@ async def _of_work(service: Service) -> list["Metric"]:
     return families
 
 
-def _of_daemon(service: Service) -> Iterable["Metric"]:
+def _of_daemon(service: Service) -> Iterable[Metric]:
     from prometheus_client import PROCESS_COLLECTOR
     from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, InfoMetricFamily
     from prometheus_client.utils import floatToGoString

@@ -56,7 +56,7 @@ def credentials_of(request: web.Request) -> Credentials:
 
 @lru_cache(maxsize=1024)
 def _credentials(proof: Proof | None, *names: str | None) -> Credentials:
-    seat, worker, terminal = map(_checked, NAMES, names)
+    seat, worker, terminal = map(_checked, NAMES, names, strict=True)
     return Credentials(seat, worker, terminal, proof)
 
 

@@ -100,7 +100,7 @@ class Decider:
         tx.guessing = True
         try:
             commit = self._run(tx, jobs)
-        except (MustAsk, Exception):  # a bug is for the run under the lock to meet and report
+        except MustAsk, Exception:  # a bug is for the run under the lock to meet and report
             if not tx.untouched:
                 self.forget()
             return None

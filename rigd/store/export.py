@@ -5,7 +5,7 @@ After a `Header`, each table is an `Opening`, one array for each row, and a `Clo
 
 from collections.abc import AsyncIterator, Iterator
 from hashlib import sha256
-from typing import IO, Annotated, Any, TypeVar
+from typing import IO, Annotated, Any
 
 from msgspec import Meta, Struct, json
 
@@ -14,8 +14,6 @@ from rigctl.errors import Invalid
 from rigd.store import migrations
 from rigd.store.catalog import Table, tables
 from rigd.store.engine import Read, Row
-
-T = TypeVar("T")
 
 FORMAT = "rigd-export"
 PAGE_ROWS = 2000
@@ -141,7 +139,7 @@ class Reader:
                 return line
         return b""
 
-    def _parse(self, line: bytes, decoder: json.Decoder[T], table: Table) -> T:
+    def _parse[T](self, line: bytes, decoder: json.Decoder[T], table: Table) -> T:
         try:
             return decoder.decode(line)
         except ValueError as error:

@@ -10,7 +10,7 @@ EVENTS = "events"  # the topic of every commit that adds to the log
 
 
 class Bell:
-    def __init__(self, hub: "Hub") -> None:
+    def __init__(self, hub: Hub) -> None:
         self._hub = hub
         self.rung = asyncio.Event()
 

@@ -1,7 +1,7 @@
 """The store as the rest of the daemon uses it: committed state to read, and the writer."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from rigd.config import Config
 from rigd.model import head
@@ -14,8 +14,6 @@ from rigd.store.engine import Engine, Row
 from rigd.store.hub import Hub
 from rigd.store.tx import Tx
 from rigd.store.writer import Writer
-
-R = TypeVar("R", bound=Record)
 
 
 class Store:
@@ -53,7 +51,7 @@ class Store:
     async def rows(self, sql: str, /, **params: Any) -> list[Row]:
         return await self.engine.read(sql, params)
 
-    async def find(self, kind: type[R], where: str, /, **params: Any) -> list[R]:
+    async def find[R: Record](self, kind: type[R], where: str, /, **params: Any) -> list[R]:
         rows = await self.rows(f"SELECT {kind.columns()} FROM {kind.table} WHERE {where}", **params)
         return [kind(*row) for row in rows]
 

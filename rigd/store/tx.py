@@ -7,7 +7,7 @@ a rule runs a query, and a rule that raises leaves nothing behind.
 import os
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import json, structs
 
@@ -21,8 +21,6 @@ from rigd.model.seat import Seat
 from rigd.store.engine import Commit, Row, Session
 from rigd.store.pending import Append, Change, Pending, Verb
 
-R = TypeVar("R", bound=Record)
-T = TypeVar("T")
 Fields = dict[str, Any]
 
 # A lookup is a query over `each(:keys)` that gives at most one row per key, with the key first.
@@ -97,10 +95,10 @@ class Tx:
             self._cache.roster = Roster((Seat(*row) for row in rows), self.head.roster_seq)
         return self._cache.roster
 
-    def in_memory(self, kind: type[R], id: str) -> R | None:
+    def in_memory[R: Record](self, kind: type[R], id: str) -> R | None:
         return self._records.get((kind.table, id))  # type: ignore[return-value]
 
-    def get(self, kind: type[R], id: str) -> R | None:
+    def get[R: Record](self, kind: type[R], id: str) -> R | None:
         record: Any = self._records.get((kind.table, id))
         if record is not None:
             return record  # type: ignore[no-any-return]
@@ -110,7 +108,7 @@ class Tx:
         sql = f"SELECT {kind.columns()} FROM {kind.table} WHERE id = :id"
         return next(iter(self.adopt(kind, self._session.rows(sql, {"id": id}))), None)
 
-    def find(self, kind: type[R], where: str, /, **params: Any) -> list[R]:
+    def find[R: Record](self, kind: type[R], where: str, /, **params: Any) -> list[R]:
         """Records come by id unless `where` orders them, so all engines write the same history."""
         rows = self.rows(f"SELECT {kind.columns()} FROM {kind.table} WHERE {where}", **params)
         return self.adopt(kind, rows if "ORDER BY" in where else sorted(rows))
@@ -139,7 +137,7 @@ class Tx:
         if self.guessing:
             self.assumed.remove((lookup, key))
 
-    def adopt(self, kind: type[R], rows: list[Row]) -> list[R]:
+    def adopt[R: Record](self, kind: type[R], rows: list[Row]) -> list[R]:
         """Records for these rows. There is one object per record, so none is ever stale."""
         if not kind.chained:
             return [kind(*row) for row in rows]
@@ -150,7 +148,7 @@ class Tx:
 
     # Changing records, through events
 
-    def add(
+    def add[R: Record](
         self,
         kind: type[R],
         id: str,
@@ -303,7 +301,7 @@ class Tx:
         """Whether no job has changed anything."""
         return not (self._dirty or self.changed)
 
-    def run(self, job: Callable[["Tx"], T]) -> T:
+    def run[T](self, job: Callable[[Tx], T]) -> T:
         """Run one job, as the daemon until it says who is calling. Undo it if it raises."""
         head = structs.replace(self.head)
         self.caller, self.forced, self.subject = DAEMON, False, ""

@@ -8,7 +8,6 @@ import asyncio
 from collections import deque
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from typing import TypeVar
 
 from msgspec import Struct
 
@@ -19,8 +18,6 @@ from rigd.store.engine import Commit, Engine, Session
 from rigd.store.hub import Hub, stopping
 from rigd.store.jobs import HEAVY_BYTES, Job, are_heavy, internal_error
 from rigd.store.tx import Tx
-
-T = TypeVar("T")
 
 BATCH_JOBS = 1000
 GATHERED_JOBS = 64
@@ -72,7 +69,7 @@ class Writer:
             self._task = loop.create_task(self._drain())
         return ticket.done
 
-    async def write(self, run: Callable[[Tx], T], *, heavy: bool = False) -> T:
+    async def write[T](self, run: Callable[[Tx], T], *, heavy: bool = False) -> T:
         job = Job(run, weight=HEAVY_BYTES * heavy)
         await self.submit([job])
         if isinstance(job.outcome, RigError):

@@ -118,7 +118,7 @@ async def send(service: Service, way: Way, message: Message) -> None:
             await way.send(message)
     except TimeoutError:
         raise SendFailed("it did not finish in time (notify.timeout)") from None
-    except (SendFailed, RigError):
+    except SendFailed, RigError:
         raise
     except Exception as error:  # one route must not stop the rest, nor its settings reach the log
         raise SendFailed(f"it failed unexpectedly ({type(error).__name__})") from None

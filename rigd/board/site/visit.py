@@ -1,7 +1,7 @@
 """One request from a signed-in person, and the operations that it runs as them."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from aiohttp import web
 from msgspec import Struct, json
@@ -17,7 +17,6 @@ from rigd.queries.views import built_in
 from rigd.server.dispatch import Dispatcher
 from rigd.server.web import SERVICE
 
-Reply = TypeVar("Reply")
 Record = dict[str, Any]
 
 
@@ -27,7 +26,7 @@ class Visit(Struct):
     base: str
 
     @classmethod
-    async def of(cls, request: web.Request) -> "Visit":
+    async def of(cls, request: web.Request) -> Visit:
         session = session_of(request)
         cx = await request.app[SERVICE].context(session.credentials)
         require_person(cx.caller, "use the board")
@@ -50,7 +49,7 @@ class Visit(Struct):
             raise outcome
         return outcome
 
-    async def call(self, op: Op[..., Reply], request: Request) -> Reply:
+    async def call[Reply](self, op: Op[..., Reply], request: Request) -> Reply:
         return json.decode(await self.call_raw(op.name, json.encode(request)), type=op.reply)
 
     async def view(

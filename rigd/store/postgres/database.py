@@ -64,7 +64,7 @@ def _parse(url: str) -> dict[str, Any]:
     else:
         try:
             parts = conninfo_to_dict(url.strip())
-        except (psycopg.ProgrammingError, UnicodeError):
+        except psycopg.ProgrammingError, UnicodeError:
             pass
         else:
             if all(port.isdigit() for port in str(parts.get("port", "")).split(",") if port):

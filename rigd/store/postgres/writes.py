@@ -51,7 +51,7 @@ def _statement(write: Write) -> Statement:
     count, columns = len(write.rows), list(zip(*write.rows, strict=True))
     shape = _shape(write.verb, write.table, write.columns)
     sql, packers = shape.form(tuple([each.count(each[0]) == count for each in columns]), count)
-    return Statement(sql, list(map(call, packers, columns)), True)
+    return Statement(sql, list(map(call, packers, columns, strict=True)), True)
 
 
 def _text(alike: Column) -> bytes | None:
@@ -127,7 +127,7 @@ class Shape:
         if self._verb == "update":
             # Not a join, which is planned as a scan of a table that was small when last analysed.
             own = values(f"(%s)[array_position({given[-1]}, id)]")
-            fields = map("{} = {}".format, self._columns[:-1], own)
+            fields = map("{} = {}".format, self._columns[:-1], own[:-1], strict=True)
             return f"UPDATE {table} SET {', '.join(fields)} {chosen}"
         sql = f"INSERT INTO {table} ({names}) SELECT {', '.join(values('unnest(%s)'))}"
         if self._verb == "upsert":

@@ -130,7 +130,7 @@ class PostgresSandbox:
             raise base.too_big()
         try:
             found = [msgspec.json.decode(line, type=dict[str, Raw]).values() for line in lines]
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise base.broken("a JSON value is too deep or malformed: cast it to text") from None
         return columns, [tuple(map(_as_sqlite_gives, row)) for row in found]
 
@@ -141,11 +141,11 @@ class PostgresSandbox:
             async with asyncio.timeout(base.SECONDS + ANSWER_WITHIN):
                 await self._survey(connection, sql)
                 yield connection
-        except (TimeoutError, errors.QueryCanceled):
+        except TimeoutError, errors.QueryCanceled:
             raise base.too_slow() from None
-        except (errors.ProgramLimitExceeded, errors.StatementTooComplex):
+        except errors.ProgramLimitExceeded, errors.StatementTooComplex:
             raise base.too_big() from None
-        except (errors.OutOfMemory, errors.ConfigurationLimitExceeded):
+        except errors.OutOfMemory, errors.ConfigurationLimitExceeded:
             raise base.too_hungry() from None
         except psycopg.Error as error:
             if connection.broken:
