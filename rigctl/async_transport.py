@@ -1,14 +1,13 @@
 """Requests to the daemon from asyncio, with retries. Each request in flight has a connection."""
 
 import asyncio
-from typing import TYPE_CHECKING, cast
+from typing import cast
+
+lazy import aiohttp
 
 from rigctl.api import limits
 from rigctl.async_connection import Channel, Connection
 from rigctl.transport import Attempts, Endpoint, PlainHttp, must_resend, not_rigd
-
-if TYPE_CHECKING:
-    import aiohttp
 
 IDLE_CONNECTIONS = 32
 
@@ -60,8 +59,6 @@ class AsyncTransport:
     async def _exchange_remotely(
         self, name: str, body: bytes, allowance: float
     ) -> tuple[int, bytes]:
-        import aiohttp
-
         remote = self._endpoint.remote
         assert remote
         if self._http is None:

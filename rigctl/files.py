@@ -3,6 +3,8 @@
 import os
 import sys
 
+lazy import webencodings
+
 from rigctl.errors import invalid, too_large
 
 
@@ -11,8 +13,6 @@ def read_text(path: str, what: str, limit: int) -> str:
 
     A byte-order mark says what its encoding is. Without one it is `RIG_ENCODING`, or UTF-8.
     """
-    import webencodings
-
     most = 2 * limit + 4  # UTF-16 takes up to twice the room; the daemon checks the exact size
     try:
         with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:

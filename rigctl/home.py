@@ -1,6 +1,7 @@
 """Where a daemon's files live. Client and daemon must agree, so both ask here."""
 
 import os
+lazy from hashlib import sha256
 
 from rigctl.errors import Unavailable
 
@@ -36,8 +37,6 @@ class Home:
         path = self.file("rigd.sock")
         if len(os.fsencode(path)) <= LONGEST_SOCKET_PATH:
             return path
-        from hashlib import sha256
-
         # Not TMPDIR: agents, hooks and people often see different values of it.
         folder = f"/tmp/rigd-{os.getuid()}"
         if os.path.lexists(folder):

@@ -11,6 +11,7 @@ from rigctl.api.base import Strict
 from rigctl.errors import invalid
 from rigctl.files import read_text
 from rigctl.json_files import read_values
+lazy from rigctl.checklist import Checklist
 
 WRAPPERS = ("items", "tasks", "entries", "rows", "results", "data")
 LITTER = ("thumbs.db", "desktop.ini")
@@ -34,8 +35,6 @@ def from_file(path: str) -> list[Any]:
 
 def from_checklist(path: str) -> list[Any]:
     """The unticked tasks of a Markdown file, in order."""
-    from rigctl.checklist import Checklist
-
     checklist = Checklist(read_text(path, "checkbox", limits.REQUEST))
     if missed := checklist.near_misses():
         raise invalid(

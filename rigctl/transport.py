@@ -7,15 +7,14 @@ request and reply that the daemon's own socket needs are written out here.
 import _socket
 import os
 import time
+lazy from errno import EPERM
+lazy from http.client import HTTPConnection, HTTPException
+lazy from socket import socket
 
 from rigctl.errors import RigError, Unavailable, invalid
 from rigctl.home import Home
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from http.client import HTTPConnection
-
-    from rigctl.remote import Remote
+lazy from rigctl.process import start
+lazy from rigctl.remote import Remote, as_failure
 
 RETRY_FOR = 10.0
 STOPPING = b'{"error":{"code":"stopping"'
@@ -40,9 +39,7 @@ class Endpoint:
         self.remote: Remote | None = None
         url = url or (None if home else os.environ.get("RIG_URL"))
         if url:
-            from rigctl import remote
-
-            self.remote = remote.Remote(url, ca_file)
+            self.remote = Remote(url, ca_file)
         self.place = self.remote.url if self.remote else self.home.socket()
         self.autostart = os.environ.get("RIG_AUTOSTART") != "0" if autostart is None else autostart
         self.retry_for = RETRY_FOR
@@ -96,13 +93,10 @@ class Attempts:
             if absent and not self._sent:
                 raise not_responding("it holds its lock but takes no connections")
             raise self.reply_lost()
-        if absent and autostart:
-            from rigctl.process import start
-
-            if start(endpoint.home):
-                self._give_up_at += time.monotonic() - now
-                self._last_at = time.monotonic()
-                return
+        if absent and autostart and start(endpoint.home):
+            self._give_up_at += time.monotonic() - now
+            self._last_at = time.monotonic()
+            return
         time.sleep(self._pause)
         self._pause = min(self._pause * 2, 0.25)
 
@@ -143,8 +137,6 @@ def not_rigd(place: str) -> RigError:
 
 
 def _sandboxed(endpoint: Endpoint, error: OSError) -> Unavailable:
-    from errno import EPERM
-
     if error.errno != EPERM:
         return Unavailable("unavailable", f"you may not open {endpoint.place}", "check RIG_HOME")
     return Unavailable(
@@ -230,10 +222,6 @@ class Transport:
         return status, bytes(received[end + 4 :])
 
     def _exchange_remotely(self, name: str, body: bytes, patience: float) -> tuple[int, bytes]:
-        from http.client import HTTPException
-
-        from rigctl.remote import as_failure
-
         try:
             if self._http is None or self._http.sock is None:
                 self._http = self.connect()
@@ -250,9 +238,6 @@ class Transport:
         """One try at a new connection. `rigctl.streams` makes requests on these."""
         if self.endpoint.remote:
             return self.endpoint.remote.connect(self.endpoint.timeout)
-        from http.client import HTTPConnection
-        from socket import socket
-
         connection = HTTPConnection("rigd")
         connection.sock = socket(fileno=self._connect().detach())
         return connection

@@ -5,6 +5,7 @@ import time
 
 from rigctl import __version__
 from rigctl.errors import Denied, RigError, Unauthenticated, invalid
+lazy from rigctl.files import read_text
 
 AUTOMATIC_KEY = "auto:"
 
@@ -45,8 +46,6 @@ def token_of(given: str | None = None) -> str | None:
 
 
 def _read_token(path: str) -> str:
-    from rigctl.files import read_text
-
     if not path or (path.startswith("rig_") and not os.path.exists(path)):
         raise _unusable("RIG_TOKEN_FILE must be a file's path", "a secret goes in RIG_TOKEN")
     try:

@@ -20,6 +20,14 @@ from rigctl.durations import milliseconds
 from rigctl.errors import RigError, Unavailable
 from rigctl.home import Home
 from rigctl.process import CALLER_VARIABLES
+lazy from rigctl.cli.text import clean
+lazy from rigctl.findings import report_of
+lazy from rigd import config, logs
+lazy from rigd.checkup import findings
+lazy from rigd.domain import seats, tokens
+lazy from rigd.model.seat import HUMAN
+lazy from rigd.restore import restore
+lazy from rigd.server.daemon import own_store, running
 
 log = logging.getLogger("rigd")
 PATH = click.Path(dir_okay=False, resolve_path=True)
@@ -59,22 +67,16 @@ def admin_token(expires: str | None) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def check(as_json: bool) -> None:
     """Check the config, certificate and store, and change nothing. `rigctl doctor` does more."""
-    from rigctl.cli.text import clean
-    from rigctl.findings import report_of
-    from rigd.checkup import findings
-
     report = report_of(list(findings(Home())))
     click.echo(json.encode(report) if as_json else clean("\n".join(map(str, report.findings))))
     sys.exit(0 if report.ok else 1)
 
 
-@main.command(hidden=True)
+@main.command("restore", hidden=True)
 @click.argument("file")
 @click.option("--json", is_flag=True, expose_value=False)
-def restore(file: str) -> None:
+def restore_store(file: str) -> None:
     """The work of `rigctl restore`."""
-    from rigd import config
-    from rigd.restore import restore
 
     async def work(home: Home) -> None:
         click.echo(json.encode(await restore(home, config.load(home), file)))
@@ -106,9 +108,6 @@ def _finish(
 
 
 async def _serve(home: Home, settings: dict[str, str], ready_fd: int | None) -> None:
-    from rigd import config, logs
-    from rigd.server.daemon import running
-
     home.create()
     logs.set_up(home, background=ready_fd is not None)
     _allow_many_connections()
@@ -131,11 +130,6 @@ async def _serve(home: Home, settings: dict[str, str], ready_fd: int | None) -> 
 
 
 async def _admin_token(home: Home, expires: str | None) -> None:
-    from rigd import config
-    from rigd.domain import seats, tokens
-    from rigd.model.seat import HUMAN
-    from rigd.server.daemon import own_store
-
     span = None if expires is None else milliseconds(expires, "--expires")
     async with own_store(home, config.load(home)) as store:
         await store.writer.write(seats.ensure_human)

@@ -16,6 +16,8 @@ from rigd.server.listener import listener_for
 from rigd.store import migrations
 from rigd.store.engines import database_url, engine_for
 from rigd.store.inspection import sound_format
+lazy from rigd.store.postgres.database import Database
+lazy from rigd.store.postgres.setup import format_of
 
 
 def findings(home: Home) -> Iterator[Finding]:
@@ -72,9 +74,6 @@ def _store(home: Home, settings: Config) -> Iterator[Finding]:
 
 
 def _postgres_format(url: str) -> int:
-    from rigd.store.postgres.database import Database
-    from rigd.store.postgres.setup import format_of
-
     database = Database(url)
     with database.explained(), database.connect() as db:
         found = format_of(db)

@@ -7,9 +7,9 @@ even `json`. Every client takes exit code 2 for "block", so every failure is a s
 import os
 import sys
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from rigctl.transport import Transport
+lazy from rigctl.agents.speaking import speak, wake_when_needed
+lazy from rigctl.transport import Endpoint, Transport
+lazy from rigctl.wire import identity_headers
 
 EVENTS = ("start", "compact", "prompt", "tool", "stop", "idle")
 USAGE = f"""\
@@ -45,21 +45,14 @@ def run(event: str) -> int:
         raise LookupError("there is no seat: start the client with rigctl seat run")
     transport = _transport(event)
     if event == "idle":
-        from rigctl.agents.speaking import wake_when_needed
-
         return wake_when_needed(transport, _request(event))
     reply = ask(transport, _request(event))
     if reply != NOTHING:
-        from rigctl.agents.speaking import speak
-
         speak(transport, event, _request(event), reply, given)
     return 0
 
 
 def _transport(event: str) -> Transport:
-    from rigctl.transport import Endpoint, Transport
-    from rigctl.wire import identity_headers
-
     starts = event == "start"  # which restarts a stopped daemon, so that timers outlive a reboot
     endpoint = Endpoint(autostart=None if starts else False, timeout=TIMEOUT)
     endpoint.retry_for = TIMEOUT if starts else 0

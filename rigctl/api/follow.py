@@ -3,6 +3,7 @@
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from typing import Annotated, Any
+lazy import asyncio
 
 from rigctl.api.base import AnyOp, Duration, Request, doc
 from rigctl.errors import Unavailable
@@ -66,8 +67,6 @@ class Follower[T]:
                 time.sleep(PAUSE)
 
     async def __aiter__(self) -> AsyncIterator[T]:
-        import asyncio
-
         while not self._over:
             try:
                 for entry in self._take(await self._call(self._op, self._request)):

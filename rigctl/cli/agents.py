@@ -1,10 +1,14 @@
 """`rigctl setup` and `rigctl mcp`."""
 
 from pathlib import Path
+lazy import asyncio
 
 import click
 
 from rigctl.cli.commands import Cli, handwritten
+lazy from rigctl.agents.clients import CLIENTS
+lazy from rigctl.agents.server import serve
+lazy from rigctl.agents.setup import set_up
 
 DONE = {"create": "Created", "update": "Updated", "delete": "Deleted"}
 
@@ -21,9 +25,6 @@ def setup(cli: Cli, client: str, project: bool, dry_run: bool, remove: bool) -> 
 
     Your other settings and comments stay as they are, and running it again changes nothing.
     """
-    from rigctl.agents.clients import CLIENTS
-    from rigctl.agents.setup import set_up
-
     target = CLIENTS[client](Path.cwd() if project else None)
     changes = set_up(target, remove=remove, dry_run=dry_run)
     lines = []
@@ -44,8 +45,4 @@ def mcp(cli: Cli) -> None:
 
     It acts as the agent seat that RIG_SEAT, --as or a token names, and never as a person.
     """
-    import asyncio
-
-    from rigctl.agents.server import serve
-
     asyncio.run(serve(cli.seat, cli.worker))

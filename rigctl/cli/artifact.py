@@ -15,6 +15,7 @@ from rigctl.cli.evidence import exit_unless_met
 from rigctl.cli.execution import describe_artifact, show_standing, spell_size
 from rigctl.cli.text import say, table
 from rigctl.errors import invalid
+lazy from rigctl import artifacts, saving
 
 PUT = [field for field in fields_of(Put) if field.name not in ("content", "digest")]
 GET = [field for field in fields_of(Get) if field.name != "inline"]
@@ -33,8 +34,6 @@ def put(cli: Cli, file: str, **typed: Any) -> None:
     FILE may be - for standard input. --name defaults to the file's own name, and --directory to
     the current one.
     """
-    from rigctl import artifacts
-
     if file == "-" and (typed["name"] is None or typed["note_file"] == "-"):
         raise click.UsageError("from standard input, give --name, and no --note-file -")
     fields = {"name": os.path.basename(file), "directory": os.curdir}
@@ -61,8 +60,6 @@ def show_stored(reply: Stored) -> None:
 )
 def get(cli: Cli, output: str | None, force: bool, **typed: Any) -> None:
     """Write a row's artifact to standard output, or to a file."""
-    from rigctl import artifacts, saving
-
     request = Get(**options.values(GET, typed, ()))
     to_file = output not in (None, "-")
     request.inline = cli.json and not to_file

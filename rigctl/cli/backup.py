@@ -10,6 +10,7 @@ from rigctl.cli.daemon import local_home
 from rigctl.cli.text import warn
 from rigctl.errors import Conflict, Invalid, invalid
 from rigctl.saving import saved
+lazy from rigctl.cli.transfer import export_to, import_from
 
 SQLITE_MAGIC = b"SQLite format 3\0"
 GZIP_MAGIC = b"\x1f\x8b"
@@ -32,8 +33,6 @@ def backup(cli: Cli, file: str, force: bool) -> None:
     except Conflict as refusal:
         if refusal.code != "not_sqlite":
             raise
-        from rigctl.cli.transfer import export_to
-
         export_to(cli, file, force)
     else:
         path = os.path.abspath(file)
@@ -62,8 +61,6 @@ def restore(cli: Cli, file: str) -> None:
             names = ", ".join(done["unredacted"])
             warn(f"Redacted text is back. Run rigctl audit redact again on: {names}")
     elif b"{" in start and not start.startswith(GZIP_MAGIC):
-        from rigctl.cli.transfer import import_from
-
         import_from(cli, file)
     else:
         hint = "nothing was changed; if it is compressed, unpack it first"

@@ -20,6 +20,8 @@ from rigctl.cli.board import open_in_browser
 from rigctl.cli.commands import Cli, handwritten
 from rigctl.errors import RigError
 from rigctl.home import Home
+lazy from rigctl import Client
+lazy from rigctl.cli.demo_crew import Crew
 
 PACE = 2  # seconds between the moves of the team on the board
 
@@ -152,9 +154,6 @@ def play(team: Team) -> list[str]:
 
 
 def on_the_board(cli: Cli, *, no_open: bool) -> None:
-    from rigctl import Client
-    from rigctl.cli.demo_crew import Crew
-
     with throwaway_team(narrate=not (cli.json or cli.quiet)) as team, suppress(KeyboardInterrupt):
         connect = cache(lambda seat, worker=None: Client(seat, worker=worker))
         crew = Crew(connect, team.tell)

@@ -1,7 +1,7 @@
 """`rigctl queue fanout`, `tree` and `process`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from msgspec import json
@@ -12,9 +12,8 @@ from rigctl.cli import text
 from rigctl.cli import work as work  # it declares `queue process`
 from rigctl.cli.commands import Cli, runs, shows
 from rigctl.errors import RigError
-
-if TYPE_CHECKING:
-    from rigctl.fanout import Result
+lazy from rigctl.fanout import Result, Shortfall, read_manifest, submit
+lazy from rigctl.saving import saved
 
 UNFINISHED = "the fan-out did not finish; run it again, which makes no twins"
 DEEPEST_INDENT = 12
@@ -28,8 +27,6 @@ DEEPEST_INDENT = 12
                  help="Also write the result here, as JSON, however it ends."),
 )  # fmt: skip
 def fanout(cli: Cli, fields: dict[str, Any], manifest: str, result_file: str | None) -> None:
-    from rigctl.fanout import Result, Shortfall, read_manifest, submit
-
     if result_file and Path(result_file).resolve() == Path(manifest).resolve():
         raise click.UsageError("--result-file would overwrite the manifest")
     # An earlier run's success must not outlive a run that is killed.
@@ -48,8 +45,6 @@ def fanout(cli: Cli, fields: dict[str, Any], manifest: str, result_file: str | N
 
 
 def _save(path: str | None, result: Result) -> None:
-    from rigctl.saving import saved
-
     if path:
         with saved(path, force=True) as file:
             file.write(json.format(json.encode(result)) + b"\n")

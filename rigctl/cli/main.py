@@ -4,13 +4,17 @@ import gc
 import os
 import sys
 from contextlib import suppress
+lazy import json
+
+lazy import click
 
 from rigctl import __version__
 from rigctl.errors import RigError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from rigctl.cli.commands import Cli
+lazy from rigctl.api.control import ControlApi, Whoami
+lazy from rigctl.cli import text
+lazy from rigctl.cli.commands import Cli
+lazy from rigctl.cli.completion import complete
+lazy from rigctl.cli.tree import root
 
 USAGE, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
 
@@ -31,14 +35,7 @@ def main() -> None:
 
 
 def run(arguments: list[str]) -> int:
-    import click
-
-    from rigctl.cli.commands import Cli
-    from rigctl.cli.tree import root
-
     if instruction := os.environ.get("_RIGCTL_COMPLETE"):
-        from rigctl.cli.completion import complete
-
         return complete(root(), instruction)
     cli = Cli()
     try:
@@ -68,11 +65,7 @@ def run(arguments: list[str]) -> int:
 
 
 def _complain(error: RigError, as_json: bool) -> None:
-    from rigctl.cli import text
-
     if as_json:
-        import json
-
         print(json.dumps(error.as_json()))
     else:
         hint = f"\n  {text.one_line(error.hint)}" if error.hint else ""
@@ -81,15 +74,11 @@ def _complain(error: RigError, as_json: bool) -> None:
 
 def _afterwards(cli: Cli) -> None:
     """Tell of a daemon from another version, and tell a person what waits on them."""
-    from rigctl.cli import text
-
     if "transport" not in vars(cli) or cli.transport.daemon_version is None:
         return
     if (theirs := cli.transport.daemon_version) != __version__:
         text.warn(f"rigctl is {__version__} and the daemon is {theirs}: rigctl daemon stop")
     elif os.isatty(2) and os.isatty(0) and not (cli.json or cli.quiet):
-        from rigctl.api.control import ControlApi, Whoami
-
         cli.transport.endpoint.autostart, cli.transport.endpoint.retry_for = False, 0
         with suppress(RigError):
             if count := cli.call(ControlApi.whoami, Whoami()).waiting_on_you:

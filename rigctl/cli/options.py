@@ -9,6 +9,7 @@ from msgspec import json
 from rigctl.api import limits
 from rigctl.api.base import Field
 from rigctl.errors import invalid, too_large
+lazy from rigctl.files import read_text
 
 METAVARS = {"json": "JSON", "words": "A,B", "path": "PATH", "duration": "DURATION"}
 
@@ -52,8 +53,6 @@ def values(fields: list[Field], typed: dict[str, Any], optional: tuple[str, ...]
         if path is not None:
             if value is not None:
                 raise click.UsageError(f"give {field.option} or {field.option}-file, not both")
-            from rigctl.files import read_text
-
             value = read_text(path, field.name, field.limit or limits.BODY)
         if value is None or value is False or value == ():
             if field.required and field.attribute not in optional:

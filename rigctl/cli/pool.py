@@ -12,6 +12,8 @@ from rigctl.api.pool import Add, Added, Budget, Init, Moved, Pool, PoolApi, Pool
 from rigctl.cli.commands import Cli, runs, shows
 from rigctl.cli.text import facts, one_line, say, table
 from rigctl.durations import spell
+lazy from rigctl import sources
+lazy from rigctl.files import read_text
 
 SOURCES = (
     click.Option(["--items"], type=click.Path(readable=False), metavar="FILE",
@@ -30,9 +32,6 @@ CHOOSE = "one of --items, --checkbox, --folder and --source"
 
 
 def _entries(glob: str | None, **given: str | None) -> list[Any] | None:
-    from rigctl import sources
-    from rigctl.files import read_text
-
     readers: dict[str, Callable[[str], list[Any]]] = {
         "items": sources.from_file,
         "checkbox": sources.from_checklist,

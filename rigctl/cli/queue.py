@@ -11,6 +11,8 @@ from rigctl.api.item import Item, ItemReply, ItemSummary, Transition, Waiting
 from rigctl.api.queue import Claimed, Created, HandedOff, QueueApi, Resolve
 from rigctl.cli.commands import Cli, runs, shows
 from rigctl.cli.text import ago, facts, local, one_line, say, short, table
+lazy from rigctl.cli.execution import show_execution
+lazy from rigctl.cli.questions import walk
 
 
 def status(item: Item) -> str:
@@ -44,8 +46,6 @@ def show_moved(reply: ItemReply) -> None:
 @runs(QueueApi.resolve, optional=("id", "decision"))
 def resolve(cli: Cli, fields: dict[str, Any]) -> None:
     if fields.keys() <= {"rig"}:
-        from rigctl.cli.questions import walk
-
         walk(cli, fields.get("rig"))
     elif "id" not in fields:
         raise click.UsageError("missing argument 'ID'")
@@ -146,8 +146,6 @@ def show_item(reply: Shown) -> None:
     )
     say("\n" + item.body.rstrip("\n"))
     if reply.execution:
-        from rigctl.cli.execution import show_execution
-
         show_execution(reply.execution)
     if item.truncated:
         say(f"\nSome of it is cut. For all of it: rigctl queue show {short(item.id)} --full")

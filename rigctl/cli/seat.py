@@ -11,6 +11,7 @@ from rigctl.api.seat import Retired, Seat, SeatApi, SeatLoad
 from rigctl.cli.commands import Cli, handwritten, shows
 from rigctl.cli.text import say, table
 from rigctl.errors import NotFound
+lazy from rigctl.cli.route import attach_this_process
 
 
 @shows(SeatApi.add)
@@ -59,8 +60,6 @@ def run_as(cli: Cli, seat: str, command: tuple[str, ...], tmux: bool) -> None:
     cli.seat = seat
     name = cli.call(ControlApi.whoami, Whoami()).seat
     if tmux:
-        from rigctl.cli.route import attach_this_process
-
         attach_this_process(cli, name)
     identity = {"RIG_SEAT": name, "RIG_WORKER": cli.worker or f"w-{os.urandom(3).hex()}"}
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that is inherited

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+lazy from unicodedata import combining, east_asian_width
 
 from rigctl.durations import spell
 
@@ -77,8 +78,6 @@ def cell(value: object) -> str:
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
-    from unicodedata import combining, east_asian_width
-
     return sum(0 if combining(c) else 1 + (east_asian_width(c) in "WF") for c in text)
 
 

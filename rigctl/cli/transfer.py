@@ -6,18 +6,19 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
-from typing import IO, TYPE_CHECKING
+from typing import IO
 from urllib.parse import quote
 
 import click
 from msgspec import json
+lazy import webencodings
+lazy from rich.progress import Progress
 
 from rigctl.cli.commands import Cli, handwritten
 from rigctl.cli.progress import new_bar
 from rigctl.errors import Invalid, RigError, invalid
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
+lazy from rigctl.saving import saved
+lazy from rigctl.streams import download, upload
 
 PIECE = 1 << 20
 PATIENCE = 24 * 3600  # seconds; a large store takes a while, and Ctrl-C undoes an import
@@ -46,9 +47,6 @@ def export(cli: Cli, file: str, force: bool) -> None:
 
 
 def export_to(cli: Cli, path: str, force: bool = False) -> None:
-    from rigctl.saving import saved
-    from rigctl.streams import download
-
     if path == "-" and sys.stdout.isatty():
         raise invalid("an export is not for a terminal", "rigctl export store.jsonl")
     target = _standard_output() if path == "-" else saved(path, force=force)
@@ -86,8 +84,6 @@ def import_(cli: Cli, file: str) -> None:
 
 
 def import_from(cli: Cli, path: str) -> None:
-    from rigctl.streams import upload
-
     name = "standard input" if path == "-" else path
     with (
         _readable(name),
@@ -114,8 +110,6 @@ def _readable(name: str) -> Iterator[None]:
 
 
 def _pieces(file: IO[bytes], name: str, bar: Progress) -> Iterator[bytes]:
-    import webencodings
-
     task = bar.add_task("Sending", total=os.fstat(file.fileno()).st_size or None)
     with _readable(name):
         texts, _ = webencodings.iter_decode(iter(partial(file.read, PIECE), b""), "utf-8", "strict")
@@ -128,8 +122,6 @@ def _pieces(file: IO[bytes], name: str, bar: Progress) -> Iterator[bytes]:
 @contextmanager
 def _following_import(cli: Cli, bar: Progress) -> Iterator[None]:
     """Show how far the daemon has come with what it was sent."""
-    from rigctl.streams import download
-
     transport, finished = cli.transport, threading.Event()
     task = bar.add_task("", visible=False)
 

@@ -2,6 +2,7 @@
 
 from importlib import import_module
 from typing import Any
+lazy from difflib import get_close_matches
 
 import click
 
@@ -85,8 +86,6 @@ class Verbs(click.Group):
         try:
             return super().resolve_command(ctx, args)
         except click.UsageError:
-            from difflib import get_close_matches
-
             near = get_close_matches(args[0], self.list_commands(ctx), n=1)
             if isinstance(self, Root) and Verbs("queue").get_command(ctx, args[0]):
                 near = [f"queue {args[0]}"]

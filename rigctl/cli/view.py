@@ -4,6 +4,7 @@ import sys
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
+lazy import csv
 
 import click
 from msgspec import json
@@ -90,8 +91,6 @@ def _csv_cell(value: Any) -> Any:
 
 
 def show_csv(reply: ViewResult) -> None:
-    import csv
-
     # All text is quoted, as some spreadsheets also split at a semicolon or a tab that is not.
     writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     writer.writerow(map(_csv_cell, reply.columns))

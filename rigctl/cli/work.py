@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from rigctl.cli.commands import Cli, handwritten
+lazy from rigctl.work.runner import run
 
 COMMAND = click.Argument(["command"], nargs=-1, required=True)
 SHARED = (
@@ -31,8 +32,6 @@ def work(cli: Cli, **given: Any) -> None:
     It gets the prompt and the row on standard input, and RIG_ITEM, RIG_SEAT and RIG_WORKER. Unless
     it moves the row itself, exit 0 completes the row and anything else is a failed attempt.
     """
-    from rigctl.work.runner import run
-
     run(cli, **given)
 
 
@@ -45,6 +44,4 @@ def work(cli: Cli, **given: Any) -> None:
 )
 def process(cli: Cli, **given: Any) -> None:
     """Claim one row and run a command on it once, as `rigctl work` would. Put -- before it."""
-    from rigctl.work.runner import run
-
     run(cli, **given)

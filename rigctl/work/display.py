@@ -7,6 +7,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+lazy from rich import live
+lazy from rich.console import Group
+lazy from rich.progress_bar import ProgressBar
+lazy from rich.text import Text
+
 from rigctl import money
 from rigctl.api.item import Item
 from rigctl.api.pool import Pool
@@ -89,8 +94,6 @@ class Live(Display):
     """Users' words only ever enter it as `Text`, which has no markup."""
 
     def __init__(self, name: str, status: Callable[[], Pool | None]) -> None:
-        from rich import live
-
         super().__init__()
         self._name, self._status = name, status
         self._pool: Pool | None = None
@@ -113,8 +116,6 @@ class Live(Display):
         self._running[item.id] = item, time.monotonic()
 
     def ended(self, item: Item, outcome: Outcome) -> None:
-        from rich.text import Text
-
         self._running.pop(item.id, None)
         self._finished += 1
         kind = f"{outcome.kind:<8} ", COLOURS.get(outcome.kind, "cyan")
@@ -124,10 +125,6 @@ class Live(Display):
         self._idle = why
 
     def _view(self) -> Any:
-        from rich.console import Group
-        from rich.progress_bar import ProgressBar
-        from rich.text import Text
-
         def line(words: str, style: str = "") -> Text:
             return Text(words, style, no_wrap=True, overflow="ellipsis")
 

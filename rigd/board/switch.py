@@ -1,14 +1,11 @@
 """Turning the board on and off."""
 
 import asyncio
-from typing import TYPE_CHECKING
 
 from rigctl.api.board import BoardApi, BoardClosed, BoardLink, CloseBoard, OpenBoard
 from rigd.domain.identity import require_controller, require_person
 from rigd.queries.context import Context, Service, handler
-
-if TYPE_CHECKING:
-    from rigd.board.site.server import Site
+lazy from rigd.board.site.server import Site
 
 
 class Switch:
@@ -19,8 +16,6 @@ class Switch:
         service.on_stop.push_async_callback(self.turn_off)
 
     async def turn_on(self) -> Site:
-        from rigd.board.site.server import Site
-
         async with self._turning:
             if self._site is None:
                 self._site = await Site.start(self._service)

@@ -15,6 +15,8 @@ from rigd.queries.context import Service
 from rigd.store.sandbox import base, statement
 from rigd.store.sandbox.base import Sandbox, Table
 from rigd.store.sqlite import SqliteEngine
+lazy from rigd.store.sandbox.postgres import PostgresSandbox
+lazy from rigd.store.sandbox.sqlite import SqliteSandbox
 
 TURN_WITHIN = 12  # seconds
 SLOW = 0.25
@@ -45,11 +47,7 @@ def require_values(params: dict[str, Any]) -> dict[str, Any]:
 
 def _sandbox(service: Service) -> Sandbox:
     if isinstance(service.store.engine, SqliteEngine):
-        from rigd.store.sandbox.sqlite import SqliteSandbox
-
         return SqliteSandbox(service.store.engine.read_only_uri)
-    from rigd.store.sandbox.postgres import PostgresSandbox
-
     return PostgresSandbox(service.config)
 
 

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from rigctl.api.execution import Standing
 from rigctl.api.item import Requirement
@@ -20,9 +20,7 @@ from rigd.model.evidence import Artifact, Receipt
 from rigd.model.item import Item
 from rigd.queries import contents
 from rigd.queries.context import Service, background
-
-if TYPE_CHECKING:
-    from rigctl.work.commands import Keeper
+lazy from rigctl.work.commands import Keeper
 
 log = logging.getLogger(__name__)
 
@@ -82,8 +80,6 @@ async def _execute(
 @asynccontextmanager
 async def _keeper(within: Path) -> AsyncIterator[Keeper]:
     """It ends what it runs, and removes its folder, after the block or when the daemon dies."""
-    from rigctl.work.commands import Keeper
-
     within.mkdir(exist_ok=True)
     keeper = Keeper(within)
     try:

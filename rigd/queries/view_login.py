@@ -5,18 +5,17 @@ import os
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+lazy import tomlkit
+
 from rigctl.api.view import Login, SetUpLogin, ViewApi
 from rigctl.errors import Unavailable, invalid
 from rigd.domain.identity import require_controller
 from rigd.queries.context import Context, Service, handler
 from rigd.store.engines import database_url
+lazy from rigd.store.sandbox import login
 
 
 def _set_up(service: Service, store_url: str, request: SetUpLogin) -> str:
-    import tomlkit
-
-    from rigd.store.sandbox import login
-
     admin_url, path = store_url, Path(service.home.config).resolve()
     if request.admin_user:
         password = request.admin_password and request.admin_password.rstrip("\r\n")

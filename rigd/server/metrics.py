@@ -3,9 +3,17 @@
 from collections.abc import Iterable
 from itertools import accumulate
 from types import SimpleNamespace
-from typing import TYPE_CHECKING
 
 from aiohttp import web
+lazy from prometheus_client import PROCESS_COLLECTOR, Metric
+lazy from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    InfoMetricFamily,
+)
+lazy from prometheus_client.exposition import choose_encoder
+lazy from prometheus_client.utils import floatToGoString
 
 from rigctl import __version__
 from rigctl.api.item import OPEN_STATES
@@ -13,9 +21,6 @@ from rigd.model.item import READY
 from rigd.queries.context import Service
 from rigd.queries.traffic import BUCKETS
 from rigd.server.web import SERVICE
-
-if TYPE_CHECKING:
-    from prometheus_client import Metric
 
 routes = web.RouteTableDef()
 
@@ -56,8 +61,6 @@ GAUGES: dict[str, tuple[str, tuple[str, ...], str]] = {
 
 
 async def _of_work(service: Service) -> list[Metric]:
-    from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
-
     store = service.store
     head, rigs = await store.head(), (await store.roster()).rigs()
     families: list[Metric] = [
@@ -81,10 +84,6 @@ async def _of_work(service: Service) -> list[Metric]:
 
 
 def _of_daemon(service: Service) -> Iterable[Metric]:
-    from prometheus_client import PROCESS_COLLECTOR
-    from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, InfoMetricFamily
-    from prometheus_client.utils import floatToGoString
-
     about = {"version": __version__, "engine": service.store.engine.dialect}
     yield InfoMetricFamily("rigd", "The daemon's version and engine.", about)
     errors = CounterMetricFamily("rigd_errors", "Calls refused or failed.", labels=["code"])
@@ -101,8 +100,6 @@ def _of_daemon(service: Service) -> Iterable[Metric]:
 
 @routes.get("/metrics")
 async def metrics(request: web.Request) -> web.Response:
-    from prometheus_client.exposition import choose_encoder
-
     service = request.app[SERVICE]
     families = [*await _of_work(service), *_of_daemon(service)]
     encode, content_type = choose_encoder(request.headers.get("Accept", ""))
