@@ -1,7 +1,7 @@
 """The parts that an operation is declared from."""
 
 from collections.abc import Callable, Coroutine, Iterator
-from types import NoneType, UnionType
+from types import NoneType
 from typing import (
     Annotated,
     Any,
@@ -88,7 +88,7 @@ def fields_of(request: type[Struct]) -> list[Field]:
         if get_origin(kind) is Union:  # `Annotated[int, bounds] | None`
             kind = get_args(kind)[0]
         kind, meta = get_args(kind)
-        if get_origin(kind) in (Union, UnionType):
+        if get_origin(kind) is Union:
             kind = next(part for part in get_args(kind) if part is not NoneType)
         many = get_origin(kind) is list
         kind = get_args(kind)[0] if many else kind

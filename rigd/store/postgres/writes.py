@@ -6,6 +6,7 @@ longer than all the rules of a batch.
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from itertools import batched
 from operator import call
 from struct import Struct
 from typing import Any
@@ -43,7 +44,7 @@ def statements_for(writes: Sequence[Write]) -> Iterator[Statement]:
                 continue
             del statement
             step = max(1, len(rows) * PIECE_BYTES // size // 2)
-        pieces = (rows[start : start + step] for start in range(0, len(rows), step))
+        pieces = map(list, batched(rows, step, strict=False))
         yield from statements_for([replace(write, rows=piece) for piece in pieces])
 
 
